@@ -15,9 +15,12 @@ target_compile_options(tenon PRIVATE -fno-semantic-interposition)
 target_link_options(tenon PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
 
 # An eager op crosses a dozen small functions in as many files.
-include(CheckIPOSupported)
-check_ipo_supported(RESULT inlines_across_files LANGUAGES C)
-set_target_properties(tenon PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE ${inlines_across_files})
+if(NOT DEFINED CMAKE_INTERPROCEDURAL_OPTIMIZATION)
+    include(CheckIPOSupported)
+    check_ipo_supported(RESULT inlines_across_files LANGUAGES C)
+    set_target_properties(tenon PROPERTIES
+        INTERPROCEDURAL_OPTIMIZATION_RELEASE ${inlines_across_files})
+endif()
 
 install(TARGETS tenon DESTINATION lib)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/tenon DESTINATION include)

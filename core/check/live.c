@@ -20,7 +20,7 @@ static tn_status intercept(tn_invocation *invocation);
 static void install(void)
 {
     pthread_mutex_lock(&lock);
-    tn_set_interceptor(!chosen || watches || live_against ? intercept : NULL);
+    tn_set_interceptor(TN_INTERCEPT_CHECK, !chosen || watches || live_against ? intercept : NULL);
     pthread_mutex_unlock(&lock);
 }
 
@@ -62,7 +62,7 @@ static tn_status read_setting(void)
 static tn_status check_for_watch(tn_invocation *invocation, tn_watch *watch)
 {
     if (!watch->against)
-        return tn_execute(invocation);
+        return tn_proceed(invocation);
     tn_finding finding;
     tn_status status = tn_verify(invocation, watch->against, watch->sums, &finding);
     if (!watch->first.counts)
@@ -79,10 +79,10 @@ static tn_status intercept(tn_invocation *invocation)
     tn_status status = chosen ? TN_OK : read_setting();
     tn_device *device = invocation->call.device, *against = live_against;
     if (status || !against)
-        return status ? status : tn_execute(invocation);
+        return status ? status : tn_proceed(invocation);
     if (device == against && !device->named) {
         verdicts[TN_VERDICT_SKIPPED]++;
-        return tn_execute(invocation);
+        return tn_proceed(invocation);
     }
     tn_finding finding;
     status = tn_verify(invocation, against, TN_SUMS_ANY_DATA, &finding);

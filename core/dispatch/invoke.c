@@ -8,12 +8,6 @@
 #include <string.h>
 
 _Thread_local tn_thread tn_this_thread;
-static _Atomic(tn_interceptor) interceptor;
-
-void tn_set_interceptor(tn_interceptor function)
-{
-    atomic_store(&interceptor, function);
-}
 
 bool tn_set_strict_shapes(bool strict)
 {
@@ -191,11 +185,12 @@ static tn_status run(tn_invocation *invocation)
     bool records = !thread->no_grad && !(def->flags & TN_OP_CONSTANT) && tn_any_needs_grad(call);
     invocation->inlined = records && def->flags & TN_OP_INLINE && !(def->flags & TN_OP_ELEMENTWISE);
 
-    tn_interceptor intercept = atomic_load_explicit(&interceptor, memory_order_acquire);
+    bool intercept = !thread->depth && tn_is_intercepted();
+    invocation->next_interceptor = 0;
     if (invocation->destination &&
         (intercept || invocation->destination->dtype != invocation->inference.outputs[0].dtype))
         invocation->destination = NULL;
-    status = intercept && !thread->depth ? intercept(invocation) : tn_execute(invocation);
+    status = intercept ? tn_proceed(invocation) : tn_execute(invocation);
     for (int i = 0; def->writes >> i; i++)
         if (def->writes >> i & 1 && call->inputs[i] && call->inputs[i]->storage)
             atomic_fetch_add(&call->inputs[i]->storage->version, 1);

@@ -68,6 +68,7 @@ typedef struct tn_invocation {
     tn_op_call call;
     tn_memory_kind memory;
     bool inlined; /* autograd records the lowering's ops; tn_execute clears it if none ran */
+    int next_interceptor;               /* the first interceptor that has not seen the call */
     tn_tensor *destination;             /* if set, it may serve as the one output */
     tn_tensor *outputs[TN_MAX_OUTPUTS]; /* new handles that belong to the caller of tn_execute */
     tn_inference inference;
@@ -77,10 +78,6 @@ typedef struct tn_invocation {
 tn_status tn_execute(tn_invocation *invocation);
 void tn_release_outputs(tn_invocation *invocation, int count);
 tn_status tn_allocate_outputs(tn_invocation *invocation);
-
-/* An interceptor takes the place of tn_execute for the calls that a program makes itself. */
-typedef tn_status (*tn_interceptor)(tn_invocation *invocation);
-void tn_set_interceptor(tn_interceptor interceptor);
 
 /* Runs `lower` in the current scope. The results are cast to the dtypes that were inferred, and
  * those of an element-wise op end with the new values of the inputs that it writes. */
@@ -95,6 +92,30 @@ tn_status tn_promote_inputs(const tn_op_call *call, uint32_t left_out, tn_dtype 
 
 /* An integer scalar that `operand_dtype` cannot hold must not wrap into one that it can. */
 void tn_widen_for_scalars(const tn_op_call *call, tn_inference *inference);
+
+/* ---- intercept.c ---- */
+
+/* Interceptors stand between tn_execute and the calls that a program makes itself, in this order.
+ * Each hands the call on with tn_proceed, at most once. */
+typedef enum tn_interception {
+    TN_INTERCEPT_DRIFT,
+    TN_INTERCEPT_CHECK,
+    TN_INTERCEPT_PROFILE,
+    TN_INTERCEPT_END,
+} tn_interception;
+
+typedef tn_status (*tn_interceptor)(tn_invocation *invocation);
+
+/* NULL takes it out. With none in place, calls do not come this way at all. */
+void tn_set_interceptor(tn_interception place, tn_interceptor interceptor);
+tn_status tn_proceed(tn_invocation *invocation);
+
+extern atomic_uint tn_interceptors_in_place; /* a bit for each */
+
+static inline bool tn_is_intercepted(void)
+{
+    return atomic_load_explicit(&tn_interceptors_in_place, memory_order_relaxed) != 0;
+}
 
 /* ---- convert.c ---- */
 

@@ -5,6 +5,7 @@
 #include <tenon/autograd.h>
 #include <tenon/check.h>
 #include <tenon/dlpack.h>
+#include <tenon/extent.h>
 #include <tenon/io.h>
 #include <tenon/network.h>
 #include <tenon/op.h>

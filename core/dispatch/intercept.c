@@ -1,0 +1,24 @@
+/* The chain of interceptors. */
+#include "dispatch/op.h"
+
+atomic_uint tn_interceptors_in_place;
+static _Atomic(tn_interceptor) interceptors[TN_INTERCEPT_END];
+
+void tn_set_interceptor(tn_interception place, tn_interceptor interceptor)
+{
+    atomic_store(&interceptors[place], interceptor);
+    if (interceptor)
+        atomic_fetch_or(&tn_interceptors_in_place, 1U << place);
+    else
+        atomic_fetch_and(&tn_interceptors_in_place, ~(1U << place));
+}
+
+tn_status tn_proceed(tn_invocation *invocation)
+{
+    while (invocation->next_interceptor < TN_INTERCEPT_END) {
+        tn_interceptor interceptor = atomic_load(&interceptors[invocation->next_interceptor++]);
+        if (interceptor)
+            return interceptor(invocation);
+    }
+    return tn_execute(invocation);
+}
