@@ -104,7 +104,7 @@ static tn_status arange_infer(const tn_op_call *call, tn_inference *inference)
 
 static tn_tensor *arange_lower(const tn_op_call *call)
 {
-    tn_inference result;
+    tn_inference result = {0};
     if (arange_infer(call, &result))
         return tn_error(TN_ERROR_ARGUMENT);
     return tn_ramp(result.outputs[0].shape, call->attributes[2].number, call->attributes[0].number,
