@@ -192,6 +192,7 @@ static tn_status run_pass(tn_tensor *output, const tn_grad_options *options,
     tn_thread *thread = &tn_this_thread, outer = *thread;
     thread->no_grad = !options->create_graph;
     thread->strict = false;
+    thread->backward = true;
     tn_tensor *seed = seed_for(output, options->cotangent);
     tn_roots roots = {&output, &seed, 1};
     pending *collected = NULL;

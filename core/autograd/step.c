@@ -147,9 +147,12 @@ tn_status tn_step_back(tn_node *node, tn_tensor *const *grads, uint32_t wanted,
                        tn_tensor **gradients)
 {
     tn_device *outer = tn_this_thread.device;
+    const tn_node *stepping = tn_this_thread.stepping;
     tn_this_thread.device = node->device;
+    tn_this_thread.stepping = stepping ? stepping : node;
     tn_status status = differentiate(node, grads, wanted, gradients);
     tn_this_thread.device = outer;
+    tn_this_thread.stepping = stepping;
     if (status)
         tn_fail(status, "the gradient of %s: %s", node->op->def.name, tn_last_error());
     return status;

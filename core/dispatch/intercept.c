@@ -1,4 +1,5 @@
-/* The chain of interceptors. */
+/* The chain of interceptors, and the labels that are kept for them. */
+#include "dispatch/node.h"
 #include "dispatch/op.h"
 
 atomic_uint tn_interceptors_in_place;
@@ -21,4 +22,16 @@ tn_status tn_proceed(tn_invocation *invocation)
             return interceptor(invocation);
     }
     return tn_execute(invocation);
+}
+
+void tn_scope_label(tn_scope *scope, const char *label)
+{
+    if (tn_is_intercepted())
+        tn_set_scope_label(scope, label);
+}
+
+tn_label *tn_current_label(void)
+{
+    const tn_node *node = tn_this_thread.stepping;
+    return node ? node->label : tn_innermost_label();
 }

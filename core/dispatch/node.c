@@ -19,6 +19,7 @@ static void destroy(tn_history *history)
             }
         }
         tn_release(node->grad);
+        tn_label_release(node->label);
         free(node);
     }
 }
@@ -64,6 +65,8 @@ tn_status tn_record(const tn_op_call *call)
         return tn_fail_host_memory(sizeof *node);
     node->op = call->op;
     node->device = call->device;
+    if (tn_is_intercepted())
+        node->label = tn_label_retain(tn_current_label());
     for (int i = 0; i < def->attribute_count; i++)
         node->attributes[i] = call->attributes[i];
 

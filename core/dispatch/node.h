@@ -20,6 +20,7 @@ struct tn_node {
     int64_t sequence; /* greater than that of every node behind it */
     const tn_op *op;  /* NULL for a parameter, which saves only its own shape, as an output */
     tn_device *device;
+    tn_label *label; /* of the call, if something watched it */
     int input_count, output_count;
     tn_attribute *attributes;
     tn_tensor *grad;       /* a parameter's */

@@ -2,6 +2,7 @@
 #ifndef TENON_DISPATCH_OP_H
 #define TENON_DISPATCH_OP_H
 
+#include "tensor/label.h"
 #include "tensor/tensor.h"
 
 #include <tenon/check.h>
@@ -54,11 +55,13 @@ tn_tensor *tn_apply(const tn_op *op, tn_tensor *const *inputs, const tn_attribut
 typedef struct tn_thread {
     bool no_grad;
     bool strict;
+    bool backward;            /* a backward pass is in progress */
     int depth;                /* lowerings in progress; interceptors see only calls outside all */
     tn_device *device;        /* where new tensors go, if not to the selected device */
     tn_memory_kind memory;    /* that of the outermost call's results */
     tn_route route;           /* the latest in the enum that has run, for whoever resets it */
     struct tn_builder *trace; /* if set, element-wise ops add to it and launch nothing */
+    const struct tn_node *stepping; /* the outermost node whose gradient is being computed */
 } tn_thread;
 
 extern _Thread_local tn_thread tn_this_thread;
@@ -116,6 +119,9 @@ static inline bool tn_is_intercepted(void)
 {
     return atomic_load_explicit(&tn_interceptors_in_place, memory_order_relaxed) != 0;
 }
+
+/* The label of a call made now, or NULL. In a backward pass it is that of the forward call. */
+tn_label *tn_current_label(void);
 
 /* ---- convert.c ---- */
 

@@ -1,14 +1,17 @@
 /* Scopes. Each thread has one stack of references, and a scope is a mark on it. The handle is the
  * mark itself, so opening one allocates nothing and cannot fail. */
+#include "tensor/label.h"
 #include "tensor/tensor.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum { DEPTH_BITS = 24 };
 
 typedef struct scope_stack {
     tn_tensor **held;
     size_t count, capacity, depth;
+    tn_label *label;
 } scope_stack;
 
 static _Thread_local scope_stack stack;
@@ -20,10 +23,25 @@ static void drop_down_to(scope_stack *own, size_t mark)
         tn_tensor_drop(own->held[--own->count], TN_SCOPE_REFERENCE);
 }
 
+static void drop_labels_from(scope_stack *own, size_t depth)
+{
+    while (own->label && own->label->depth >= depth) {
+        tn_label *label = own->label;
+        own->label = label->outer;
+        tn_label_release(label);
+    }
+}
+
+static size_t depth_of(const tn_scope *scope)
+{
+    return (uintptr_t)scope & ((1U << DEPTH_BITS) - 1);
+}
+
 static void free_stack(void *unused)
 {
     (void)unused;
     drop_down_to(&stack, 0);
+    drop_labels_from(&stack, 0);
     free(stack.held);
     stack = (scope_stack){0};
 }
@@ -76,10 +94,11 @@ tn_scope *tn_scope_open(void)
 void tn_scope_close(tn_scope *scope)
 {
     scope_stack *own = &stack;
-    size_t depth = (uintptr_t)scope & ((1U << DEPTH_BITS) - 1);
+    size_t depth = depth_of(scope);
     if (depth == 0 || depth > own->depth)
         return;
     own->depth = depth - 1;
+    drop_labels_from(own, depth);
     drop_down_to(own, (uintptr_t)scope >> DEPTH_BITS);
 }
 
@@ -88,4 +107,43 @@ tn_tensor *tn_scope_return(tn_scope *scope, tn_tensor *result)
     tn_retain(result);
     tn_scope_close(scope);
     return result ? tn_adopt(result) : tn_pass_error(NULL);
+}
+
+tn_label *tn_label_retain(tn_label *label)
+{
+    if (label)
+        atomic_fetch_add_explicit(&label->references, 1, memory_order_relaxed);
+    return label;
+}
+
+void tn_label_release(tn_label *label)
+{
+    if (label && atomic_fetch_sub(&label->references, 1) == 1)
+        free(label);
+}
+
+void tn_set_scope_label(tn_scope *scope, const char *name)
+{
+    scope_stack *own = &stack;
+    size_t depth = depth_of(scope);
+    if (depth == 0 || depth > own->depth)
+        return;
+    drop_labels_from(own, depth);
+    if (!name || !*name)
+        return;
+    const char *outer = own->label ? own->label->path : "";
+    tn_label *label = malloc(sizeof *label + strlen(outer) + strlen(name) + 2);
+    if (!label)
+        return;
+    atomic_init(&label->references, 1);
+    label->outer = own->label;
+    label->depth = depth;
+    stpcpy(stpcpy(stpcpy(label->path, outer), *outer ? "." : ""), name);
+    own->label = label;
+    pthread_setspecific(at_thread_exit, own);
+}
+
+tn_label *tn_innermost_label(void)
+{
+    return stack.label;
 }

@@ -24,6 +24,11 @@ TN_API void tn_scope_close(tn_scope *scope);
 /* Closes the scope, but hands `result` on to the one around it, or to the caller. */
 TN_API tn_tensor *tn_scope_return(tn_scope *scope, tn_tensor *result);
 
+/* Names the calls made in `scope`, the innermost one, and later their backward calls, for the live
+ * check and the profiler. Nested labels are joined by dots: "block.3" around "attention" gives
+ * "block.3.attention". The text is copied, but only while something watches; NULL takes it off. */
+TN_API void tn_scope_label(tn_scope *scope, const char *label);
+
 /* Adds a reference that belongs to the caller, whatever scope is open. Returns `x`. */
 TN_API tn_tensor *tn_retain(tn_tensor *x);
 
