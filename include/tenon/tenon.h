@@ -4,13 +4,16 @@
 
 #include <tenon/autograd.h>
 #include <tenon/check.h>
+#include <tenon/checkpoint.h>
 #include <tenon/dlpack.h>
 #include <tenon/extent.h>
 #include <tenon/io.h>
+#include <tenon/layer.h>
 #include <tenon/network.h>
 #include <tenon/op.h>
 #include <tenon/ops.h>
 #include <tenon/optimizer.h>
+#include <tenon/parallel.h>
 #include <tenon/settings.h>
 #include <tenon/tensor.h>
 
