@@ -20,6 +20,18 @@ bool tn_requires_grad(const tn_tensor *x)
     return tn_node_of(x) != NULL;
 }
 
+/* A sparse tensor stands for its stored values, and its gradient is one for each. */
+static tn_tensor *differentiated(tn_tensor *x)
+{
+    return tn_has_sparse_form(x) ? x->sparse.values : x;
+}
+
+static tn_tensor *in_form_of(const tn_tensor *x, tn_tensor *values)
+{
+    return tn_has_sparse_form(x) ? tn_sparse_over(x->sparse.keys, values, &x->layout.shape)
+                                 : values;
+}
+
 tn_tensor *tn_parameter(tn_tensor *x)
 {
     if (tn_failed(x))
@@ -28,8 +40,8 @@ tn_tensor *tn_parameter(tn_tensor *x)
         return tn_error(tn_fail(TN_ERROR_DTYPE, "parameter: only floats have gradients, not %s",
                                 tn_dtype_name(x->dtype)));
     tn_scope *scope = tn_scope_open();
-    x = tn_convert(x, x->dtype);
-    return tn_scope_return(scope, tn_failed(x) ? x : tn_new_leaf(x));
+    tn_tensor *values = tn_convert(differentiated(x), x->dtype);
+    return tn_scope_return(scope, tn_failed(values) ? values : in_form_of(x, tn_new_leaf(values)));
 }
 
 static tn_node *leaf_of(const tn_tensor *x)
@@ -69,7 +81,8 @@ tn_tensor *tn_grad_of(tn_tensor *parameter)
         return tn_error(tn_fail(TN_ERROR_AUTOGRAD,
                                 "grad_of: no backward pass has reached the parameter, of shape %s",
                                 tn_shape_text(parameter->layout.shape).text));
-    return tn_adopt(grad);
+    tn_scope *scope = tn_scope_open();
+    return tn_scope_return(scope, in_form_of(parameter, tn_adopt(grad)));
 }
 
 static void replace_grad(tn_node *leaf, tn_tensor *grad)
@@ -97,6 +110,8 @@ tn_status tn_set_grad(tn_tensor *parameter, tn_tensor *gradient)
         return fail_no_parameter(parameter, "set_grad");
     if (tn_failed(gradient))
         return tn_status_of(gradient);
+    if (tn_has_sparse_form(parameter) || tn_has_sparse_form(gradient))
+        return tn_refuse_sparse("set_grad");
     if (!tn_shape_equal(&gradient->layout.shape, &parameter->layout.shape))
         return tn_fail(TN_ERROR_SHAPE, "set_grad: the gradient has shape %s, but the parameter %s",
                        tn_shape_text(gradient->layout.shape).text,
@@ -162,6 +177,8 @@ static void settle(pending *list, bool store)
 
 static tn_tensor *seed_for(tn_tensor *output, tn_tensor *cotangent)
 {
+    if (tn_has_sparse_form(output) || tn_has_sparse_form(cotangent))
+        return tn_error(tn_refuse_sparse(NULL));
     if (!output->history)
         return tn_error(
             tn_fail(TN_ERROR_AUTOGRAD, "the output depends on no parameter, or grad mode was off"));
@@ -235,9 +252,11 @@ tn_status tn_grad(tn_tensor *output, tn_tensor *const *inputs, int count,
     if (!status)
         status =
             run_pass(output, options ? options : &(tn_grad_options){0}, inputs, count, gradients);
-    for (int i = 0; !status && i < count; i++)
-        status =
-            tn_status_of(gradients[i] = gradients[i] ? gradients[i] : tn_zeros_like(inputs[i]));
+    for (int i = 0; !status && i < count; i++) {
+        tn_tensor *gradient =
+            gradients[i] ? gradients[i] : tn_zeros_like(differentiated(inputs[i]));
+        status = tn_status_of(gradients[i] = in_form_of(inputs[i], gradient));
+    }
     for (int i = 0; !status && i < count; i++)
         tn_retain(gradients[i]);
     tn_scope_close(scope);

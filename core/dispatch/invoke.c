@@ -8,6 +8,7 @@
 #include <string.h>
 
 _Thread_local tn_thread tn_this_thread;
+tn_tensor *(*tn_sparse_handler)(const tn_op_call *call);
 
 bool tn_set_strict_shapes(bool strict)
 {
@@ -97,6 +98,8 @@ static tn_status check_write(const tn_invocation *invocation, const tn_tensor *x
                              const tn_thread *thread)
 {
     const tn_op_call *call = &invocation->call;
+    if (x->form == TN_FORM_SPARSE)
+        return tn_refuse_sparse("the destination");
     if (x->form != TN_FORM_STORED)
         return tn_fail(TN_ERROR_ARGUMENT, "the destination is a scalar, which has no memory");
     if (x->storage && x->storage->read_only)
@@ -202,16 +205,52 @@ static tn_status run(tn_invocation *invocation)
     return status;
 }
 
+static tn_status run_sparse(tn_invocation *invocation)
+{
+    tn_thread *thread = &tn_this_thread;
+    tn_op_call *call = &invocation->call;
+    tn_status status = place(invocation, thread);
+    if (!status && thread->strict && !thread->depth && call->op->def.flags & TN_OP_ELEMENTWISE)
+        status = check_strict(call);
+    if (status)
+        return status;
+    tn_scope *scope = tn_scope_open();
+    tn_tensor *result = tn_sparse_handler(call);
+    invocation->inference.output_count = 1;
+    invocation->inference.outputs[0].dtype = result->dtype;
+    invocation->inference.outputs[0].shape = result->layout.shape;
+    status = tn_status_of(result);
+    if (!status && invocation->destination)
+        status = check_destination(invocation, thread);
+    if (!status) {
+        invocation->outputs[0] = tn_retain(result);
+        call->output_count = 1;
+    }
+    tn_scope_close(scope);
+    return status;
+}
+
+/* A call with an error or a sparse tensor among its inputs. */
+__attribute__((cold)) static tn_status divert(tn_invocation *invocation)
+{
+    const tn_op_call *call = &invocation->call;
+    for (int i = 0; i < call->input_count; i++)
+        if (call->inputs[i] && call->inputs[i]->form == TN_FORM_ERROR)
+            return tn_status_of(call->inputs[i]);
+    tn_status status = run_sparse(invocation);
+    return status ? tn_fail_in(status, call->op->def.name) : TN_OK;
+}
+
 /* `inputs` and `attributes` are complete. */
 static tn_status invoke(const tn_op *op, tn_tensor *const *inputs, const tn_attribute *attributes,
                         tn_tensor *destination, tn_invocation *invocation)
 {
     invocation->destination = destination;
-    for (int i = 0; i < op->def.input_count; i++)
-        if (inputs[i] && inputs[i]->form == TN_FORM_ERROR)
-            return tn_status_of(inputs[i]);
     invocation->call = (tn_op_call){
         .op = op, .inputs = inputs, .input_count = op->def.input_count, .attributes = attributes};
+    for (int i = 0; i < op->def.input_count; i++)
+        if (inputs[i] && inputs[i]->form >= TN_FORM_SPARSE)
+            return divert(invocation);
     tn_status status = run(invocation);
     return status ? tn_fail_in(status, op->def.name) : TN_OK;
 }

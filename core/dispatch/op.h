@@ -96,6 +96,10 @@ tn_status tn_promote_inputs(const tn_op_call *call, uint32_t left_out, tn_dtype 
 /* An integer scalar that `operand_dtype` cannot hold must not wrap into one that it can. */
 void tn_widen_for_scalars(const tn_op_call *call, tn_inference *inference);
 
+/* Runs a call that has a sparse input and no error, as calls of dense ops. It is set at start-up.
+ */
+extern tn_tensor *(*tn_sparse_handler)(const tn_op_call *call);
+
 /* ---- intercept.c ---- */
 
 /* Interceptors stand between tn_execute and the calls that a program makes itself, in this order.

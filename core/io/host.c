@@ -26,6 +26,8 @@ tn_tensor *tn_values_of(tn_tensor *x)
 {
     if (tn_failed(x))
         return tn_pass_error(x);
+    if (x->form == TN_FORM_SPARSE)
+        return tn_error(tn_refuse_sparse(NULL));
     if (x->form != TN_FORM_STORED && x->form != TN_FORM_SCALAR)
         return tn_error(
             tn_fail(TN_ERROR_ARGUMENT, "the tensor is being traced, and has no values"));

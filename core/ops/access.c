@@ -48,6 +48,8 @@ tn_status tn_read(tn_tensor *x, void *data, int64_t count, tn_dtype dtype)
 {
     if (tn_failed(x))
         return tn_status_of(x);
+    if (x->form == TN_FORM_SPARSE)
+        return tn_refuse_sparse("read");
     if (count != x->count || (count && !data))
         return tn_fail(TN_ERROR_SHAPE,
                        "read: shape %s has %" PRId64 " elements, but there is room for %" PRId64,
@@ -116,6 +118,8 @@ tn_status tn_write(tn_tensor *x, const void *data, int64_t count, tn_dtype dtype
 {
     if (tn_failed(x))
         return tn_status_of(x);
+    if (x->form == TN_FORM_SPARSE)
+        return tn_refuse_sparse("write");
     if (count != x->count)
         return tn_fail(TN_ERROR_SHAPE,
                        "write: shape %s has %" PRId64 " elements, but %" PRId64 " were given",
@@ -130,10 +134,11 @@ tn_status tn_write(tn_tensor *x, const void *data, int64_t count, tn_dtype dtype
     return status ? tn_fail_in(status, "write") : TN_OK;
 }
 
-/* A slice of a scalar would be a copy, and a write to that would go unnoticed. */
+/* A slice of a scalar or a sparse tensor would be a copy, and a write to that would go unnoticed.
+ */
 static tn_tensor *element_to_write(tn_tensor *x, const tn_shape *index)
 {
-    return x && x->form == TN_FORM_SCALAR ? x : element_at(x, index);
+    return x && (x->form == TN_FORM_SCALAR || x->form == TN_FORM_SPARSE) ? x : element_at(x, index);
 }
 
 tn_status tn_set(tn_tensor *x, tn_shape index, double value)
@@ -159,6 +164,8 @@ tn_status tn_host_data(tn_tensor *x, tn_access access, void **data)
     if (!data)
         return tn_fail(TN_ERROR_ARGUMENT, "host_data: data is NULL");
     *data = NULL;
+    if (x->form == TN_FORM_SPARSE)
+        return tn_refuse_sparse("host_data");
     if (x->form != TN_FORM_STORED || (x->storage && !x->storage->host))
         return tn_fail(TN_ERROR_DEVICE,
                        "host_data: the host cannot reach this tensor's memory; use tn_to_mapped, "

@@ -83,8 +83,46 @@ tn_tensor *tn_empty_on(tn_device *device, tn_memory_kind kind, tn_shape shape, t
     return status ? tn_error(status) : tn_adopt(x);
 }
 
+static tn_tensor *new_sparse(tn_tensor *keys, tn_tensor *values, const tn_shape *shape)
+{
+    tn_tensor *x = new_contiguous(TN_FORM_SPARSE, shape, values->dtype, values->device);
+    if (!x)
+        return NULL;
+    x->contiguous = false;
+    x->sparse.keys = tn_retain(keys);
+    x->sparse.values = tn_retain(values);
+    if (values->history)
+        tn_set_history(x, values->history, values->output);
+    return x;
+}
+
+tn_tensor *tn_sparse_over(tn_tensor *keys, tn_tensor *values, const tn_shape *shape)
+{
+    if (tn_failed(keys) || tn_failed(values))
+        return tn_pass_error(tn_failed(keys) ? keys : values);
+    return tn_adopt(new_sparse(keys, values, shape));
+}
+
+tn_status tn_refuse_sparse(const char *call)
+{
+    return tn_fail(TN_ERROR_UNSUPPORTED,
+                   "%s%sit has no sparse form; convert the sparse tensor with tn_to_dense, or take "
+                   "its tn_sparse_values",
+                   call ? call : "", call ? ": " : "");
+}
+
+static tn_tensor *share_sparse(const tn_tensor *x)
+{
+    tn_tensor *values = tn_tensor_alias(x->sparse.values);
+    tn_tensor *view = values ? new_sparse(x->sparse.keys, values, &x->layout.shape) : NULL;
+    tn_release(values);
+    return view;
+}
+
 static tn_tensor *share(const tn_tensor *x, const tn_layout *layout)
 {
+    if (x->form == TN_FORM_SPARSE)
+        return share_sparse(x);
     tn_tensor *view = with_layout(new_handle(x->form, x->dtype, x->device, 0), layout);
     if (view) {
         view->detached = x->detached;
@@ -185,6 +223,10 @@ void tn_tensor_drop(tn_tensor *x, uint64_t reference)
         atomic_fetch_sub_explicit(&x->storage->grad_holders, 1, memory_order_relaxed);
     if (x->history && atomic_fetch_sub(&x->history->references, 1) == 1)
         x->history->destroy(x->history);
+    if (x->form == TN_FORM_SPARSE) {
+        tn_release(x->sparse.keys);
+        tn_release(x->sparse.values);
+    }
     tn_storage_release(x->storage);
     free(x);
 }

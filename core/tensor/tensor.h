@@ -15,6 +15,8 @@ typedef enum tn_form {
     TN_FORM_SCALAR,
     TN_FORM_TRACED, /* a value of the scalar program being built */
     TN_FORM_SHAPE,  /* only a shape, a dtype and a device */
+    /* These two come last, so that one comparison finds both. */
+    TN_FORM_SPARSE, /* it has no storage of its own, and the history of its values */
     TN_FORM_ERROR,
 } tn_form;
 
@@ -49,6 +51,10 @@ struct tn_tensor {
             tn_status status;
             const char *message;
         } error;
+        struct {
+            tn_tensor *keys;   /* int64 (entries): their row-major positions, rising */
+            tn_tensor *values; /* (entries) */
+        } sparse;
     };
     tn_layout layout;
 };
@@ -82,12 +88,23 @@ tn_tensor *tn_dataless(tn_form form, tn_shape shape, tn_dtype dtype, tn_device *
 tn_tensor *tn_view(const tn_tensor *x, const tn_layout *layout);
 tn_tensor *tn_tensor_over(tn_storage *storage, const tn_layout *layout, tn_dtype dtype);
 
+/* A sparse tensor that holds these two. It has checked nothing but that they have not failed. */
+tn_tensor *tn_sparse_over(tn_tensor *keys, tn_tensor *values, const tn_shape *shape);
+
+/* Sets the message of a call that has no sparse form, after "`call`: " unless that is NULL. */
+tn_status tn_refuse_sparse(const char *call);
+
 /* The failure of `x`, or of its being NULL, as a new reference. */
 tn_tensor *tn_pass_error(const tn_tensor *x);
 
 static inline bool tn_failed(const tn_tensor *x)
 {
     return !x || x->form == TN_FORM_ERROR;
+}
+
+static inline bool tn_has_sparse_form(const tn_tensor *x)
+{
+    return x && x->form == TN_FORM_SPARSE;
 }
 
 static inline tn_memory_kind tn_memory_of(const tn_tensor *x)

@@ -15,6 +15,7 @@
 #include <tenon/optimizer.h>
 #include <tenon/parallel.h>
 #include <tenon/settings.h>
+#include <tenon/sparse.h>
 #include <tenon/tensor.h>
 
 #endif
