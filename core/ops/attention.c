@@ -1,111 +1,28 @@
 /* Attention. Forward and backward take a block of queries at a time, so that the scores never
- * exist whole, and backward computes each block's weights again. */
-#include "ops/network.h"
+ * exist whole. Backward computes each block's weights again, and draws its dropout again. */
+#include "ops/attention.h"
 
-#include <inttypes.h>
+#include "ops/random.h"
+
 #include <math.h>
 
-enum { BLOCK_ROWS = 128 };
-enum { QUERY, KEY, VALUE, MASK };
-enum { IS_CAUSAL, OFFSET, SCALE };
-
-/* A scale of NaN stands for the default. */
-static const tn_attribute_def attention_attributes[] = {
-    {.name = "is_causal", .type = TN_ATTRIBUTE_BOOL},
-    {.name = "offset", .type = TN_ATTRIBUTE_INTEGER},
-    {.name = "scale", .type = TN_ATTRIBUTE_NUMBER, .fallback.number = NAN}};
-
-static tn_status check_masking(const tn_op_call *call, int position, const tn_shape *scores,
-                               tn_inference *inference)
-{
-    const tn_tensor *mask = call->inputs[position];
-    int64_t offset = call->attributes[OFFSET].integer;
-    if (offset < -TN_MAX_ELEMENTS || offset > TN_MAX_ELEMENTS ||
-        (offset && !call->attributes[IS_CAUSAL].integer))
-        return tn_fail(TN_ERROR_ARGUMENT,
-                       "the offset, %" PRId64 ", is too large, or is_causal is not set", offset);
-    if (mask && mask->dtype != TN_BOOL && !tn_is_float(mask->dtype))
-        return tn_fail(TN_ERROR_DTYPE, "the mask is %s; it must be bool or a float",
-                       tn_dtype_name(mask->dtype));
-    inference->unconverted = 1U << position;
-    return mask && tn_check_broadcasts_to(&mask->layout.shape, scores)
-               ? tn_fail_in(TN_ERROR_SHAPE, "the mask")
-               : TN_OK;
-}
-
-static void sample_masking(tn_sampler *sampler, tn_shape scores)
-{
-    int64_t kind = tn_sample_integer(sampler, 0, 2);
-    if (kind == 1)
-        tn_sample_integers(sampler, tn_sample_broadcast(sampler, scores), TN_BOOL, 0, 1);
-    if (kind == 2)
-        tn_sample_input(sampler, tn_sample_broadcast(sampler, scores), TN_DOMAIN_ANY);
-    bool causal = tn_sample_integer(sampler, 0, 1);
-    tn_sample_attribute(sampler, IS_CAUSAL)->integer = causal;
-    tn_sample_attribute(sampler, OFFSET)->integer = causal ? tn_sample_integer(sampler, -1, 3) : 0;
-}
-
-/* ---- attention_weights: the masked softmax of (scores, mask) ---- */
-
-static tn_status weights_infer(const tn_op_call *call, tn_inference *inference)
-{
-    const tn_shape *shape = tn_input_shape(call, 0);
-    if (shape->rank < 2)
-        return tn_fail(TN_ERROR_SHAPE, "scores of shape %s are not (..., L, S)",
-                       tn_shape_text(*shape).text);
-    tn_status status = check_masking(call, 1, shape, inference);
-    return status ? status : tn_infer_shaped(call, *shape, inference);
-}
-
-static tn_tensor *scale_or_one(const tn_op_call *call)
-{
-    return tn_scalar(isnan(call->attributes[SCALE].number) ? 1 : call->attributes[SCALE].number);
-}
-
-static tn_tensor *weights_lower(const tn_op_call *call)
-{
-    tn_tensor *mask = call->inputs[1], *hidden = tn_scalar(-INFINITY);
-    tn_tensor *scores = tn_multiply(call->inputs[0], scale_or_one(call));
-    if (tn_element_count(scores) == 0)
-        return scores;
-    if (mask)
-        scores = mask->dtype == TN_BOOL ? tn_where(mask, scores, hidden)
-                                        : tn_add(scores, tn_convert(mask, scores->dtype));
-    if (call->attributes[IS_CAUSAL].integer) {
-        tn_tensor *rows = tn_flat_indices(TN_SHAPE(tn_size(call->inputs[0], -2), 1));
-        tn_tensor *last_seen = tn_add(rows, tn_scalar_int(call->attributes[OFFSET].integer));
-        scores = tn_where(
-            tn_less_equal(tn_flat_indices(TN_SHAPE(tn_size(call->inputs[0], -1))), last_seen),
-            scores, hidden);
+/* A backward op has the result's gradient before the same inputs, and `data` to say so. */
+enum { QUERY, KEY, VALUE, MASK, GENERATOR };
+#define BACKWARD \
+    .data = &(const bool) \
+    { \
+        true \
     }
-    tn_tensor *top = tn_max(scores, TN_AXES(-1), true), *blind = tn_equal(top, hidden);
-    tn_tensor *weights = tn_exp(tn_subtract(scores, tn_where(blind, tn_scalar(0), top)));
-    return tn_divide(weights, tn_where(blind, tn_scalar(1), tn_sum(weights, TN_AXES(-1), true)));
-}
 
-static tn_tensor *weights_vjp(const tn_op_call *call, int input)
+static int first_input(const tn_op_call *call)
 {
-    tn_tensor *grad = tn_softmax_backward(call->grads[0], call->outputs[0]);
-    return input == 0 ? tn_multiply(grad, scale_or_one(call)) : grad;
+    return call->op->def.data != NULL;
 }
 
-static void weights_samples(tn_sampler *sampler)
+static bool drops(const tn_op_call *call)
 {
-    tn_shape shape = tn_sample_shape(sampler, 2);
-    tn_sample_input(sampler, shape, TN_DOMAIN_ANY);
-    sample_masking(sampler, shape);
-    tn_sample_attribute(sampler, SCALE)->number = 0.7;
+    return call->op->def.attribute_count > DROPOUT_P;
 }
-
-TN_BUILTIN(
-    attention_weights,
-    .summary = "the softmax of scale * scores under a mask; zeros for a row that sees nothing",
-    .input_count = 2, .optional_inputs = 1, TN_ATTRIBUTES(attention_attributes),
-    .dtypes = TN_FLOATS, .infer = weights_infer, .lower = weights_lower, .vjp = weights_vjp,
-    .saves = TN_SAVES_OUTPUTS, .samples = weights_samples);
-
-/* ---- attention, and its backward op, which has the result's gradient before the same inputs ----
- */
 
 static tn_shape with_last(const tn_tensor *x, int64_t size)
 {
@@ -131,7 +48,7 @@ static bool go_together(tn_tensor *const *in)
 
 static tn_status attention_infer(const tn_op_call *call, tn_inference *inference)
 {
-    int first = call->input_count - (MASK + 1);
+    int first = first_input(call);
     tn_tensor *const *in = call->inputs + first;
     if (!go_together(in))
         return tn_fail(
@@ -142,7 +59,7 @@ static tn_status attention_infer(const tn_op_call *call, tn_inference *inference
             tn_shape_text(in[VALUE]->layout.shape).text);
     tn_shape scores = with_last(in[QUERY], tn_size(in[KEY], -2)),
              result = with_last(in[QUERY], tn_size(in[VALUE], -1));
-    tn_status status = check_masking(call, first + MASK, &scores, inference);
+    tn_status status = tn_check_masking(call, first + MASK, &scores, inference);
     if (!status)
         status = tn_infer_shaped(call, result, inference);
     if (status || !first)
@@ -161,6 +78,7 @@ typedef struct problem {
     const tn_attribute *attributes;
     int64_t key_heads;
     double scale;
+    tn_tensor *generator; /* a copy, to draw each block's dropout from; NULL for none */
 } problem;
 
 static tn_tensor *grouped(const problem *p, tn_tensor *x)
@@ -173,8 +91,10 @@ static tn_tensor *grouped(const problem *p, tn_tensor *x)
     return tn_reshape(x, shape);
 }
 
-static problem pose(tn_tensor *const *in, const tn_attribute *attributes)
+static problem pose(const tn_op_call *call)
 {
+    tn_tensor *const *in = call->inputs + first_input(call);
+    const tn_attribute *attributes = call->attributes;
     double width = (double)tn_size(in[QUERY], -1), scale = attributes[SCALE].number;
     problem p = {.attributes = attributes,
                  .key_heads = tn_size(in[KEY], -3) > 0 ? tn_size(in[KEY], -3) : 1,
@@ -184,6 +104,7 @@ static problem pose(tn_tensor *const *in, const tn_attribute *attributes)
     if (in[MASK])
         p.in[MASK] =
             grouped(&p, tn_broadcast_to(in[MASK], with_last(in[QUERY], tn_size(in[KEY], -2))));
+    p.generator = drops(call) ? tn_copy(in[GENERATOR]) : NULL;
     return p;
 }
 
@@ -195,9 +116,9 @@ typedef struct block {
 static block block_at(const problem *p, int64_t start)
 {
     int64_t seen = p->attributes[IS_CAUSAL].integer
-                       ? start + BLOCK_ROWS + p->attributes[OFFSET].integer
+                       ? start + TN_ATTENTION_SPAN + p->attributes[OFFSET].integer
                        : INT64_MAX;
-    return (block){TN_RANGE(start, start + BLOCK_ROWS), TN_RANGE(0, seen > 0 ? seen : 0)};
+    return (block){TN_RANGE(start, start + TN_ATTENTION_SPAN), TN_RANGE(0, seen > 0 ? seen : 0)};
 }
 
 /* Cuts that take `rows` and `columns` of the last two axes. */
@@ -225,11 +146,19 @@ static tn_tensor *weights_of(const problem *p, block b)
     tn_tensor *scores =
         tn_matmul(rows_of(p->in[QUERY], b.rows), tn_matrix_transpose(rows_of(p->in[KEY], b.keys)));
     bool causal = p->attributes[IS_CAUSAL].integer;
-    return tn_apply(
-        &attention_weights_op, TN_INPUTS(scores, part_of(p->in[MASK], b.rows, b.keys)),
+    return tn_attention_weights(
+        scores, part_of(p->in[MASK], b.rows, b.keys),
         TN_VALUES({.integer = causal},
                   {.integer = causal ? p->attributes[OFFSET].integer + b.rows.start : 0},
                   {.number = p->scale}));
+}
+
+/* What dropout multiplies the next block's weights by; NULL if there is none. */
+static tn_tensor *next_dropout(const problem *p, tn_tensor *weights)
+{
+    return p->generator ? tn_dropout(tn_ones_like(weights), p->generator,
+                                     p->attributes[DROPOUT_P].number, true)
+                        : NULL;
 }
 
 /* Adds to some rows of `*total`, a reference of the caller's: in place, unless that is recorded. */
@@ -251,40 +180,44 @@ static void add_to_rows(tn_tensor **total, tn_cut rows, tn_tensor *part)
 
 static tn_tensor *attention_lower(const tn_op_call *call)
 {
-    problem p = pose(call->inputs, call->attributes);
+    problem p = pose(call);
     tn_shape shape = with_last(call->inputs[QUERY], tn_size(call->inputs[VALUE], -1));
     tn_tensor *result = tn_retain(grouped(&p, tn_zeros(shape, call->inputs[QUERY]->dtype)));
     for (int64_t start = 0; start < tn_size(call->inputs[QUERY], -2) && !tn_failed(result);
-         start += BLOCK_ROWS) {
+         start += TN_ATTENTION_SPAN) {
         tn_scope *scope = tn_scope_open();
         block b = block_at(&p, start);
-        add_to_rows(&result, b.rows, tn_matmul(weights_of(&p, b), rows_of(p.in[VALUE], b.keys)));
+        tn_tensor *weights = weights_of(&p, b);
+        weights = tn_scaled(weights, next_dropout(&p, weights));
+        add_to_rows(&result, b.rows, tn_matmul(weights, rows_of(p.in[VALUE], b.keys)));
         tn_scope_close(scope);
     }
     return tn_reshape(tn_adopt(result), shape);
 }
 
 /* The gradient of a block's scores once they are scaled and masked. */
-static tn_tensor *scores_grad(const problem *p, block b, tn_tensor *weights, tn_tensor *grad)
+static tn_tensor *scores_grad(const problem *p, block b, tn_tensor *weights, tn_tensor *dropout,
+                              tn_tensor *grad)
 {
-    return tn_softmax_backward(
-        tn_matmul(rows_of(grad, b.rows), tn_matrix_transpose(rows_of(p->in[VALUE], b.keys))),
-        weights);
+    grad = tn_matmul(rows_of(grad, b.rows), tn_matrix_transpose(rows_of(p->in[VALUE], b.keys)));
+    return tn_softmax_backward(tn_scaled(grad, dropout), weights);
 }
 
 static tn_tensor *backward_lower(const tn_op_call *call)
 {
     tn_tensor *const *in = call->inputs + 1, *totals[VALUE + 1];
-    problem p = pose(in, call->attributes);
+    problem p = pose(call);
     tn_tensor *grad = grouped(&p, call->inputs[0]);
     for (int i = QUERY; i <= VALUE; i++)
         totals[i] = tn_retain(tn_zeros_like(p.in[i]));
     for (int64_t start = 0; start < tn_size(in[QUERY], -2) && !tn_failed(totals[QUERY]);
-         start += BLOCK_ROWS) {
+         start += TN_ATTENTION_SPAN) {
         tn_scope *scope = tn_scope_open();
         block b = block_at(&p, start);
-        tn_tensor *weights = weights_of(&p, b);
-        tn_tensor *slopes = tn_multiply(scores_grad(&p, b, weights, grad), tn_scalar(p.scale));
+        tn_tensor *weights = weights_of(&p, b), *dropout = next_dropout(&p, weights);
+        tn_tensor *slopes =
+            tn_multiply(scores_grad(&p, b, weights, dropout, grad), tn_scalar(p.scale));
+        weights = tn_scaled(weights, dropout);
         add_to_rows(&totals[QUERY], b.rows, tn_matmul(slopes, rows_of(p.in[KEY], b.keys)));
         add_to_rows(&totals[KEY], b.keys,
                     tn_matmul(tn_matrix_transpose(slopes), rows_of(p.in[QUERY], b.rows)));
@@ -304,7 +237,7 @@ static void sample_attention(tn_sampler *sampler, bool backward)
     int64_t batch = tn_sample_integer(sampler, 1, 2), rows = tn_sample_size(sampler, 17);
     int64_t keys = tn_sample_size(sampler, 33), width = tn_sample_integer(sampler, 1, 9);
     if (tn_sample_integer(sampler, 0, 15) == 0) { /* more than one block */
-        rows = BLOCK_ROWS + 2;
+        rows = TN_ATTENTION_SPAN + 2;
         batch = heads = key_heads = 1;
     }
     if (backward)
@@ -312,7 +245,7 @@ static void sample_attention(tn_sampler *sampler, bool backward)
     tn_sample_input(sampler, TN_SHAPE(batch, heads, rows, width), TN_DOMAIN_UNIT);
     tn_sample_input(sampler, TN_SHAPE(batch, key_heads, keys, width), TN_DOMAIN_ANY);
     tn_sample_input(sampler, TN_SHAPE(batch, key_heads, keys, width + 1), TN_DOMAIN_ANY);
-    sample_masking(sampler, TN_SHAPE(batch, heads, rows, keys));
+    tn_sample_masking(sampler, TN_SHAPE(batch, heads, rows, keys));
 }
 
 static void attention_samples(tn_sampler *sampler)
@@ -327,35 +260,86 @@ static void backward_samples(tn_sampler *sampler)
 
 TN_BUILTIN(attention_backward,
            .summary = "the gradients of attention, from (gradient, query, key, value, mask)",
-           .input_count = 5, .optional_inputs = 1, TN_ATTRIBUTES(attention_attributes),
-           .dtypes = TN_FLOATS, .infer = attention_infer, .lower = backward_lower,
-           .samples = backward_samples);
+           .input_count = 5, .optional_inputs = 1, TN_MASKING_ATTRIBUTES, .dtypes = TN_FLOATS,
+           .infer = attention_infer, .lower = backward_lower, .samples = backward_samples,
+           BACKWARD);
+
+TN_HELPER(seeded_attention_backward, .input_count = 6, .optional_inputs = 2,
+          TN_ATTRIBUTES(tn_attention_attributes), .infer = attention_infer, .lower = backward_lower,
+          BACKWARD);
 
 static tn_tensor *attention_vjp(const tn_op_call *call, int input)
 {
     tn_tensor *const *in = call->inputs;
     if (input == MASK) {
-        problem p = pose(in, call->attributes);
+        problem p = pose(call);
         block all = {TN_RANGE(0, INT64_MAX), TN_WHOLE};
-        tn_tensor *grad = scores_grad(&p, all, weights_of(&p, all), grouped(&p, call->grads[0]));
+        tn_tensor *grad =
+            scores_grad(&p, all, weights_of(&p, all), NULL, grouped(&p, call->grads[0]));
         return tn_reshape(grad, with_last(in[QUERY], tn_size(in[KEY], -2)));
     }
-    tn_tensor *first = tn_apply_all(
-        &attention_backward_op, TN_INPUTS(call->grads[0], in[QUERY], in[KEY], in[VALUE], in[MASK]),
-        call->attributes, call->results);
+    tn_tensor *first =
+        tn_apply_all(drops(call) ? &seeded_attention_backward_op : &attention_backward_op,
+                     TN_INPUTS(call->grads[0], in[QUERY], in[KEY], in[VALUE], in[MASK],
+                               drops(call) ? in[GENERATOR] : NULL),
+                     call->attributes, call->results);
     return tn_failed(first) ? first : call->results[input];
 }
 
 TN_BUILTIN(attention, .summary = "scaled dot-product attention, of (query, key, value, mask)",
-           .input_count = 4, .optional_inputs = 1, TN_ATTRIBUTES(attention_attributes),
-           .dtypes = TN_FLOATS, .infer = attention_infer, .lower = attention_lower,
-           .vjp = attention_vjp, .samples = attention_samples);
+           .input_count = 4, .optional_inputs = 1, TN_MASKING_ATTRIBUTES, .dtypes = TN_FLOATS,
+           .infer = attention_infer, .lower = attention_lower, .vjp = attention_vjp,
+           .samples = attention_samples);
+
+/* ---- attention_with_dropout ---- */
+
+/* Its generator is its own, and stays as it is for the backward pass. */
+TN_HELPER(seeded_attention, .input_count = 5, .optional_inputs = 2,
+          TN_ATTRIBUTES(tn_attention_attributes), .infer = attention_infer,
+          .lower = attention_lower, .vjp = attention_vjp);
+
+static tn_status dropping_infer(const tn_op_call *call, tn_inference *inference)
+{
+    double p = call->attributes[DROPOUT_P].number;
+    if (!(p >= 0 && p <= 1))
+        return tn_fail(TN_ERROR_ARGUMENT, "dropout_p is %g; it must be from 0 to 1", p);
+    if (!call->inputs[GENERATOR])
+        return tn_fail(TN_ERROR_ARGUMENT, "dropout_p needs a generator");
+    tn_status status = tn_infer_draw(call, TN_RANK0, TN_FLOAT32, inference);
+    return status ? status : attention_infer(call, inference);
+}
+
+/* A mask's gradient is as large as the scores, so for that the blocks are recorded as they run. */
+static tn_tensor *dropping_lower(const tn_op_call *call)
+{
+    tn_tensor *const *in = call->inputs, *seed = tn_random_bits(in[GENERATOR], TN_SHAPE(2));
+    tn_op_call seeded = *call;
+    seeded.inputs = TN_INPUTS(in[QUERY], in[KEY], in[VALUE], in[MASK], seed);
+    return in[MASK] && in[MASK]->history && !tn_this_thread.no_grad
+               ? attention_lower(&seeded)
+               : tn_apply(&seeded_attention_op, seeded.inputs, call->attributes);
+}
+
+static void dropping_samples(tn_sampler *sampler)
+{
+    attention_samples(sampler);
+    tn_sample_generator(sampler);
+    tn_sample_attribute(sampler, DROPOUT_P)->number = 0.25;
+}
+
+TN_BUILTIN(attention_with_dropout,
+           .summary = "attention that drops weights, of (query, key, value, mask, generator)",
+           .input_count = 5, .optional_inputs = 2, TN_ATTRIBUTES(tn_attention_attributes),
+           .flags = TN_OP_INLINE, .dtypes = TN_FLOATS, .writes = 1U << GENERATOR,
+           .infer = dropping_infer, .lower = dropping_lower, .samples = dropping_samples);
 
 tn_tensor *tn_attention(tn_tensor *query, tn_tensor *key, tn_tensor *value,
                         const tn_attention_options *given)
 {
     tn_attention_options options = given ? *given : (tn_attention_options){0};
-    return tn_apply(&attention_op, TN_INPUTS(query, key, value, options.mask),
+    return tn_apply(options.dropout_p == 0 ? &attention_op : &attention_with_dropout_op,
+                    TN_INPUTS(query, key, value, options.mask, options.generator),
                     TN_VALUES({.integer = options.is_causal}, {.integer = options.offset},
-                              {.number = options.scale ? *options.scale : NAN}));
+                              {.number = options.scale ? *options.scale : NAN},
+                              {.number = options.dropout_p}));
 }

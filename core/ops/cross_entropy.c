@@ -84,6 +84,9 @@ static tn_tensor *backward_lower(const tn_op_call *call)
     if (call->attributes[REDUCTION].integer == TN_REDUCTION_MEAN)
         scale = tn_divide(scale, tn_maximum(tn_sum(counted, TN_ALL_AXES, false), tn_scalar_int(1)));
     tn_tensor *classes = tn_positions_along(tn_rank(logits), axis, tn_size(logits, axis));
+    tn_shape shape = tn_shape_of(labels); /* the gather is what refuses a label out of range */
+    labels = tn_where(counted, tn_gather(classes, tn_masked(counted, labels), axis, &shape, false),
+                      labels);
     tn_tensor *probabilities = tn_softmax(logits, TN_AXES(axis));
     return tn_apply(&excess_op,
                     TN_INPUTS(probabilities, classes, labels, tn_masked(counted, scale)), NULL);

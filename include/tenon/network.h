@@ -74,13 +74,19 @@ TN_API tn_tensor *tn_batch_norm(tn_tensor *x, tn_tensor *running_mean, tn_tensor
 
 /* ---- Attention ---- */
 
+/* Causal queries go in spans of this many, and a span skips the keys that none of it sees. So a NaN
+ * among the hidden values reaches the same rows on every backend. */
+#define TN_ATTENTION_SPAN 128
+
 typedef struct tn_attention_options {
     /* Broadcasts to (..., heads, L, S): true where a query may see a key, or added to the scores.
      */
     tn_tensor *mask;
-    bool is_causal;      /* query i sees the keys up to i + offset */
-    int64_t offset;      /* for decoding from a cache */
-    const double *scale; /* NULL for 1 / sqrt(E) */
+    bool is_causal;       /* query i sees the keys up to i + offset */
+    int64_t offset;       /* for decoding from a cache */
+    const double *scale;  /* NULL for 1 / sqrt(E) */
+    double dropout_p;     /* as tn_dropout in training, on the weights; 0 for none */
+    tn_tensor *generator; /* for that */
     uint64_t reserved[4];
 } tn_attention_options;
 

@@ -6,9 +6,8 @@
 
 enum { QUERY, KEY, VALUE, MASK };
 enum { IS_CAUSAL, OFFSET, SCALE };
-/* Queries skip the keys that none of their span can see. The lowering has the same spans, so a NaN
- * among the hidden values reaches the same rows. A block divides a span. */
-enum { SPAN = 128, LEAST_BLOCK = 16, CACHED_SCORES = 1 << 17 };
+enum { SPAN = TN_ATTENTION_SPAN, LEAST_BLOCK = 16, CACHED_SCORES = 1 << 17 };
+_Static_assert((SPAN & (SPAN - 1)) == 0, "a block, which is a span halved, must divide it");
 
 /* A batch of matrices, where they lie. */
 typedef struct matrices {

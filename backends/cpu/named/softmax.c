@@ -149,6 +149,9 @@ static tn_status pose_loss(cpu_device *device, const tn_op_call *call, softmax_j
     job->x = cpu_dense(logits, &status);
     job->labels =
         cpu_dense(tn_dtype_of(labels) == TN_INT64 ? labels : tn_astype(labels, TN_INT64), &status);
+    for (int64_t row = 0; status == TN_OK && row < lines.outer; row++)
+        if (job->labels[row] != job->ignored && (uint64_t)job->labels[row] >= (uint64_t)job->length)
+            status = tn_fail_index(job->labels[row], job->length);
     return status;
 }
 
@@ -168,9 +171,6 @@ tn_status cpu_label_loss(cpu_device *device, const tn_op_call *call)
     tn_status status = pose_loss(device, call, &job);
     if (status != TN_OK)
         return status;
-    for (int64_t row = 0; row < rows; row++)
-        if (job.labels[row] != job.ignored && (uint64_t)job.labels[row] >= (uint64_t)job.length)
-            return tn_fail_index(job.labels[row], job.length);
     const bool each = reduction == TN_REDUCTION_NONE;
     job.to = cpu_dense(each ? call->outputs[0] : tn_empty(TN_SHAPE(rows), TN_FLOAT32), &status);
     if (status == TN_OK)
