@@ -270,6 +270,16 @@ static tn_status split_group(tn_tensor *x, int axis, const tn_shape *sizes, int6
     return status;
 }
 
+/* Puts an error in place of each part, the first `made` of which exist. */
+static tn_status fail_parts(tn_status status, tn_tensor **parts, int made, int count)
+{
+    for (int i = 0; i < count; i++) {
+        tn_release(i < made ? parts[i] : NULL);
+        parts[i] = tn_error(status);
+    }
+    return status;
+}
+
 tn_status tn_split(tn_tensor *x, const int64_t *sizes, int count, int axis, tn_tensor **parts)
 {
     if (count < 1 || !parts)
@@ -285,9 +295,74 @@ tn_status tn_split(tn_tensor *x, const int64_t *sizes, int count, int axis, tn_t
         status = split_group(x, axis, &group, &start, parts + made);
         made += status ? 0 : group.rank;
     }
-    for (int i = 0; status && i < count; i++) {
-        tn_release(i < made ? parts[i] : NULL);
-        parts[i] = tn_error(status);
+    return status ? fail_parts(status, parts, made, count) : TN_OK;
+}
+
+/* ---- unstack ---- */
+
+static tn_status unstack_infer(const tn_op_call *call, tn_inference *inference)
+{
+    const tn_shape *shape = tn_input_shape(call, 0);
+    int axis;
+    if (tn_resolve_axis(call->attributes[0].integer, shape->rank, &axis))
+        return TN_ERROR_INDEX;
+    if (shape->sizes[axis] < 1 || shape->sizes[axis] > TN_MAX_OUTPUTS)
+        return tn_fail(TN_ERROR_SHAPE,
+                       "one call gives 1 to %d layers, not the %" PRId64 " of axis %d; use slice",
+                       TN_MAX_OUTPUTS, shape->sizes[axis], axis);
+    inference->output_count = (int)shape->sizes[axis];
+    for (int i = 0; i < inference->output_count; i++) {
+        inference->outputs[i].dtype = call->inputs[0]->dtype;
+        inference->outputs[i].shape = tn_shape_reduced(shape, 1U << axis, false);
     }
-    return status;
+    return TN_OK;
+}
+
+static tn_tensor *unstack_lower(const tn_op_call *call)
+{
+    int axis = axis_of(call, tn_rank(call->inputs[0]));
+    for (int i = 0; i < call->output_count; i++)
+        call->results[i] = tn_squeeze(tn_narrow(call->inputs[0], axis, i, i + 1), TN_AXES(axis));
+    return call->results[0];
+}
+
+static tn_tensor *unstack_vjp(const tn_op_call *call, int input)
+{
+    return tn_stack(call->grads, call->output_count, axis_of(call, tn_rank(call->inputs[input])));
+}
+
+static void unstack_samples(tn_sampler *sampler)
+{
+    tn_shape shape = tn_sample_shape(sampler, 1);
+    int axis = tn_sample_axis(sampler, shape);
+    shape.sizes[(axis + shape.rank) % shape.rank] = tn_sample_integer(sampler, 1, 3);
+    tn_sample_input(sampler, shape, TN_DOMAIN_ANY);
+    tn_sample_attribute(sampler, 0)->integer = axis;
+}
+
+TN_BUILTIN(unstack, .summary = "each layer of x along an axis, without that axis", .input_count = 1,
+           .attributes = split_attributes, .attribute_count = 1,
+           .flags = TN_OP_VIEW | TN_OP_KEEPS_HALVES, .infer = unstack_infer, .lower = unstack_lower,
+           .vjp = unstack_vjp, .saves = TN_SAVES_NOTHING, .samples = unstack_samples);
+
+tn_status tn_unstack(tn_tensor *x, int count, int axis, tn_tensor **layers)
+{
+    if (count < 0 || (count && !layers))
+        return tn_fail(TN_ERROR_ARGUMENT, "unstack: there is no room for %d layers", count);
+    tn_status status = tn_status_of(x);
+    if (!status && tn_resolve_axis(axis, tn_rank(x), &axis))
+        status = tn_fail_in(TN_ERROR_INDEX, "unstack");
+    if (!status && tn_size(x, axis) != count)
+        status = tn_fail(TN_ERROR_SHAPE, "unstack: axis %d of shape %s does not have %d layers",
+                         axis, tn_shape_text(x->layout.shape).text, count);
+    int made = 0;
+    for (int more; !status && made < count; made += more) {
+        tn_tensor *group = tn_narrow(x, axis, made, (int64_t)made + TN_MAX_OUTPUTS);
+        tn_tensor *outputs[TN_MAX_OUTPUTS];
+        status = tn_op_invoke(&unstack_op, &group, 1, TN_VALUES({.integer = axis}), outputs, &more);
+        for (int i = 0; i < more; i++)
+            layers[made + i] = outputs[i];
+        tn_release(group);
+    }
+    return status ? fail_parts(status, layers, made, count) : TN_OK;
 }

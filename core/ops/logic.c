@@ -35,7 +35,7 @@ static tn_tensor *invert_lower(const tn_op_call *call)
 UNARY(logical_not, "whether x is zero", .infer = logical_infer, .lower = invert_lower)
 UNARY(bitwise_invert, "~x", .dtypes = TN_BITS, .infer = tn_infer_promoted, .lower = invert_lower)
 
-static tn_status kind_infer(const tn_op_call *call, tn_inference *inference)
+tn_status tn_infer_float_test(const tn_op_call *call, tn_inference *inference)
 {
     tn_status status = tn_infer_float(call, inference);
     inference->outputs[0].dtype = TN_BOOL;
@@ -57,9 +57,9 @@ static tn_tensor *isfinite_lower(const tn_op_call *call)
     return tn_less(tn_abs(call->inputs[0]), tn_scalar(INFINITY));
 }
 
-UNARY(isnan, "whether x is NaN", .infer = kind_infer, .lower = isnan_lower)
-UNARY(isinf, "whether x is infinite", .infer = kind_infer, .lower = isinf_lower)
-UNARY(isfinite, "whether x is neither infinite nor NaN", .infer = kind_infer,
+UNARY(isnan, "whether x is NaN", .infer = tn_infer_float_test, .lower = isnan_lower)
+UNARY(isinf, "whether x is infinite", .infer = tn_infer_float_test, .lower = isinf_lower)
+UNARY(isfinite, "whether x is neither infinite nor NaN", .infer = tn_infer_float_test,
       .lower = isfinite_lower)
 
 /* ---- isclose ---- */

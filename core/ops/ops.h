@@ -64,6 +64,9 @@ tn_tensor *tn_narrow(tn_tensor *x, int axis, int64_t start, int64_t stop);
 /* One output with the shape and dtype of the first input. */
 tn_status tn_infer_same(const tn_op_call *call, tn_inference *inference);
 
+/* A bool for each element, read as a float. */
+tn_status tn_infer_float_test(const tn_op_call *call, tn_inference *inference);
+
 tn_status tn_infer_writes_only(const tn_op_call *call, tn_inference *inference);
 
 tn_tensor *tn_vjp_pass(const tn_op_call *call, int input);
@@ -80,6 +83,11 @@ tn_tensor *tn_positions_along(int rank, int axis, int64_t size);
 
 /* The gradient of tn_take(x, indices, axis), where `x` has `shape` and `axis` is not negative. */
 tn_tensor *tn_untake(tn_tensor *grad, tn_shape shape, tn_tensor *indices, int axis);
+
+/* Reads the size that `measure` gives as a tensor, for an op whose shape depends on its data. It
+ * waits for the device. */
+tn_status tn_read_size(const tn_op_call *call, tn_tensor *(*measure)(const tn_op_call *call),
+                       int64_t *size);
 
 /* Indices or labels: their check, and their conversion to int64. */
 tn_status tn_check_indices(const tn_tensor *indices, const char *what);

@@ -105,15 +105,29 @@ static int vector_count(const tn_tensor *x)
     return tn_rank(x) ? tn_rank(x) : 1;
 }
 
+tn_status tn_read_size(const tn_op_call *call, tn_tensor *(*measure)(const tn_op_call *call),
+                       int64_t *size)
+{
+    tn_thread outer = tn_this_thread;
+    tn_scope *scope = tn_scope_open();
+    tn_this_thread.depth++; /* these calls are not the program's own */
+    tn_this_thread.no_grad = true;
+    tn_this_thread.device = call->device;
+    tn_status status = tn_read(measure(call), size, 1, TN_INT64);
+    tn_scope_close(scope);
+    tn_this_thread = outer;
+    return status;
+}
+
+static tn_tensor *nonzero_count(const tn_op_call *call)
+{
+    return tn_count_nonzero(call->inputs[0], TN_ALL_AXES, false);
+}
+
 static tn_status nonzero_infer(const tn_op_call *call, tn_inference *inference)
 {
     int64_t count = 0;
-    tn_scope *scope = tn_scope_open();
-    tn_this_thread.depth++; /* these calls are not the program's own */
-    tn_tensor *total = tn_sum(tn_astype(call->inputs[0], TN_BOOL), TN_ALL_AXES, false);
-    tn_status status = tn_read(total, &count, 1, TN_INT64);
-    tn_this_thread.depth--;
-    tn_scope_close(scope);
+    tn_status status = tn_read_size(call, nonzero_count, &count);
     inference->operand_dtype = TN_BOOL;
     inference->output_count = vector_count(call->inputs[0]);
     for (int i = 0; i < inference->output_count; i++) {

@@ -122,7 +122,7 @@ static tn_tensor *std_vjp(const tn_op_call *call, int input)
 SPREAD(var, "the variance", INPUTS)
 SPREAD(std, "the standard deviation", BOTH)
 
-/* ---- any, all and logsumexp ---- */
+/* ---- any, all, count_nonzero and logsumexp ---- */
 
 #define REDUCTION(name, text, ...) \
     TN_BUILTIN(name, .summary = text " over some axes, or all", .input_count = 1, \
@@ -153,6 +153,21 @@ static tn_tensor *all_lower(const tn_op_call *call)
 
 REDUCTION(any, "whether some element is not zero,", .flags = TN_OP_CONSTANT, .infer = truth_infer)
 REDUCTION(all, "whether no element is zero,", .flags = TN_OP_CONSTANT, .infer = truth_infer)
+
+static tn_status count_infer(const tn_op_call *call, tn_inference *inference)
+{
+    tn_status status = truth_infer(call, inference);
+    inference->outputs[0].dtype = TN_INT64;
+    return status;
+}
+
+static tn_tensor *count_nonzero_lower(const tn_op_call *call)
+{
+    return summed(call, call->inputs[0]);
+}
+
+REDUCTION(count_nonzero, "how many elements are not zero,", .flags = TN_OP_CONSTANT,
+          .infer = count_infer)
 
 /* exp(x - *shift). The shift is the maximum, or 0 where there is no finite one. */
 static tn_tensor *shifted_weights(const tn_op_call *call, tn_tensor **shift)

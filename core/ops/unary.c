@@ -74,7 +74,48 @@ static tn_tensor *rounding_lower(const tn_op_call *call)
     return tn_is_float(call->inputs[0]->dtype) ? tn_lower_opcode(call) : call->inputs[0];
 }
 
+static tn_tensor *positive_lower(const tn_op_call *call)
+{
+    return call->inputs[0];
+}
+
+/* log1p(excess) for an excess that nears 2 * size, and may overflow where that is large. */
+static tn_tensor *log_near_twice(tn_tensor *size, tn_tensor *excess)
+{
+    tn_tensor *large = tn_greater(size, tn_scalar(0x1p60));
+    tn_tensor *logarithm = tn_log1p(tn_where(large, size, excess));
+    return tn_where(large, tn_add(logarithm, tn_scalar(M_LN2)), logarithm);
+}
+
+static tn_tensor *asinh_lower(const tn_op_call *call)
+{
+    tn_tensor *size = tn_abs(call->inputs[0]), *square = tn_square(size);
+    tn_tensor *excess = tn_add(size, tn_divide(square, one_plus(tn_sqrt(one_plus(square)))));
+    return tn_copysign(log_near_twice(size, excess), call->inputs[0]);
+}
+
+/* sqrt(x * x - 1), or NaN below 1. */
+static tn_tensor *other_leg(tn_tensor *x)
+{
+    tn_tensor *lower = tn_sqrt(tn_subtract(x, tn_scalar(1)));
+    return tn_multiply(lower, tn_sqrt(one_plus(x)));
+}
+
+static tn_tensor *acosh_lower(const tn_op_call *call)
+{
+    tn_tensor *x = call->inputs[0], *leg = other_leg(x);
+    return log_near_twice(x, tn_add(tn_subtract(x, tn_scalar(1)), leg));
+}
+
+static tn_tensor *atanh_lower(const tn_op_call *call)
+{
+    tn_tensor *size = tn_abs(call->inputs[0]);
+    tn_tensor *excess = times(tn_divide(size, tn_subtract(tn_scalar(1), size)), 2);
+    return tn_copysign(times(tn_log1p(excess), 0.5), call->inputs[0]);
+}
+
 /* clang-format off */
+UNARY(positive, NOTHING, g, .summary = "+x", KEEPS_DTYPE, .lower = positive_lower)
 UNARY(negative, NOTHING, tn_negative(g), .summary = "-x", KEEPS_DTYPE, TN_OPCODE(NEGATIVE))
 UNARY(abs, INPUTS, tn_multiply(g, sign(v)), .summary = "|x|", KEEPS_DTYPE, TN_OPCODE(ABS))
 UNARY(square, INPUTS, tn_multiply(g, times(v, 2)), .summary = "x * x", KEEPS_DTYPE,
@@ -110,6 +151,15 @@ FLOAT(atan, ATAN, "the inverse tangent", any, INPUTS, tn_divide(g, one_plus(tn_s
 FLOAT(sinh, SINH, "the hyperbolic sine", any, INPUTS, tn_multiply(g, tn_cosh(v)))
 FLOAT(cosh, COSH, "the hyperbolic cosine", any, INPUTS, tn_multiply(g, tn_sinh(v)))
 FLOAT(tanh, TANH, "the hyperbolic tangent", any, OUTPUTS, tn_multiply(g, one_minus_square(v)))
+UNARY(asinh, INPUTS, tn_divide(g, tn_hypot(v, tn_scalar(1))),
+      .summary = "the inverse hyperbolic sine", .infer = tn_infer_float, .lower = asinh_lower,
+      .samples = tn_samples_any)
+UNARY(acosh, INPUTS, tn_divide(g, other_leg(tn_abs(v))),
+      .summary = "the inverse hyperbolic cosine", .infer = tn_infer_float, .lower = acosh_lower,
+      .samples = tn_samples_positive)
+UNARY(atanh, INPUTS, tn_divide(g, one_minus_square(v)),
+      .summary = "the inverse hyperbolic tangent", .infer = tn_infer_float, .lower = atanh_lower,
+      .samples = tn_samples_unit)
 FLOAT(erf, ERF, "the error function", any, INPUTS,
       tn_multiply(g, times(tn_exp(tn_negative(tn_square(v))), M_2_SQRTPI)))
 /* clang-format on */

@@ -147,6 +147,60 @@ TN_VIEW(matrix_transpose, swapped, .summary = "x with its last two axes exchange
         .vjp = same_op_vjp, .samples = swap_samples);
 TN_UNARY_FUNCTION(matrix_transpose)
 
+/* ---- moveaxis ---- */
+
+static tn_status moved(const tn_op_call *call, tn_layout *layout)
+{
+    const tn_shape *source = &call->attributes[0].list, *destination = &call->attributes[1].list;
+    const tn_layout *old = &call->inputs[0]->layout;
+    int rank = old->shape.rank;
+    uint32_t taken = 0, filled;
+    if (source->rank != destination->rank)
+        return tn_fail(TN_ERROR_ARGUMENT, "source %s and destination %s differ in length",
+                       tn_shape_text(*source).text, tn_shape_text(*destination).text);
+    tn_status status = source->rank ? tn_resolve_axes(source, rank, &taken) : TN_OK;
+    if (!status)
+        status = tn_resolve_axes(destination, rank, &filled);
+    for (int place = 0, next = 0; !status && place < rank; place++) {
+        int i = 0;
+        while (i < source->rank && (destination->sizes[i] + rank) % rank != place)
+            i++;
+        while (taken >> next & 1)
+            next++;
+        int64_t axis = i < source->rank ? (source->sizes[i] + rank) % rank : next++;
+        layout->shape.sizes[place] = old->shape.sizes[axis];
+        layout->strides[place] = old->strides[axis];
+    }
+    return status;
+}
+
+static tn_tensor *moveaxis_vjp(const tn_op_call *call, int input)
+{
+    return tn_moveaxis(call->grads[input], call->attributes[1].list, call->attributes[0].list);
+}
+
+static void moveaxis_samples(tn_sampler *sampler)
+{
+    tn_shape shape = tn_sample_operand(sampler, 0), axes = tn_sample_axes(sampler, shape);
+    int64_t turn = tn_sample_integer(sampler, 0, shape.rank);
+    tn_sample_attribute(sampler, 0)->list = axes;
+    for (int i = 0; i < axes.rank; i++)
+        axes.sizes[i] = (turn + shape.rank - i) % shape.rank;
+    tn_sample_attribute(sampler, 1)->list = axes;
+}
+
+static const tn_attribute_def moveaxis_attributes[] = {
+    {.name = "source", .type = TN_ATTRIBUTE_LIST, .required = true},
+    {.name = "destination", .type = TN_ATTRIBUTE_LIST, .required = true}};
+
+TN_VIEW(moveaxis, moved, .summary = "x with some axes in new places, and the rest in their order",
+        TN_ATTRIBUTES(moveaxis_attributes), .vjp = moveaxis_vjp, .samples = moveaxis_samples);
+
+tn_tensor *tn_moveaxis(tn_tensor *x, tn_shape source, tn_shape destination)
+{
+    return tn_apply(&moveaxis_op, &x, TN_VALUES({.list = source}, {.list = destination}));
+}
+
 /* ---- flip ---- */
 
 static tn_status flipped(const tn_op_call *call, tn_layout *layout)

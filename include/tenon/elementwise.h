@@ -15,6 +15,11 @@ TN_API tn_tensor *tn_divide(tn_tensor *a, tn_tensor *b); /* integers give float3
 TN_API tn_tensor *tn_pow(tn_tensor *base, tn_tensor *exponent);
 TN_API tn_tensor *tn_log_base(tn_tensor *x, tn_tensor *base);
 TN_API tn_tensor *tn_atan2(tn_tensor *y, tn_tensor *x);
+/* These four give float32 for integers. The first two do not overflow on the way. */
+TN_API tn_tensor *tn_hypot(tn_tensor *a, tn_tensor *b);     /* sqrt(a * a + b * b) */
+TN_API tn_tensor *tn_logaddexp(tn_tensor *a, tn_tensor *b); /* log(exp(a) + exp(b)) */
+TN_API tn_tensor *tn_copysign(tn_tensor *magnitude, tn_tensor *sign);
+TN_API tn_tensor *tn_nextafter(tn_tensor *x, tn_tensor *toward);
 /* Toward zero, and its remainder. For integers, both are 0 where b is. */
 TN_API tn_tensor *tn_trunc_divide(tn_tensor *a, tn_tensor *b);
 TN_API tn_tensor *tn_fmod(tn_tensor *a, tn_tensor *b);
@@ -44,6 +49,7 @@ TN_API tn_tensor *tn_clip(tn_tensor *x, tn_tensor *low, tn_tensor *high);
 
 /* ---- Unary. The first group keeps the dtype; the second gives float32 for integers. ---- */
 
+TN_API tn_tensor *tn_positive(tn_tensor *x);
 TN_API tn_tensor *tn_negative(tn_tensor *x);
 TN_API tn_tensor *tn_abs(tn_tensor *x);
 TN_API tn_tensor *tn_sign(tn_tensor *x); /* NaN is passed on */
@@ -72,6 +78,9 @@ TN_API tn_tensor *tn_atan(tn_tensor *x);
 TN_API tn_tensor *tn_sinh(tn_tensor *x);
 TN_API tn_tensor *tn_cosh(tn_tensor *x);
 TN_API tn_tensor *tn_tanh(tn_tensor *x);
+TN_API tn_tensor *tn_asinh(tn_tensor *x);
+TN_API tn_tensor *tn_acosh(tn_tensor *x);
+TN_API tn_tensor *tn_atanh(tn_tensor *x);
 TN_API tn_tensor *tn_erf(tn_tensor *x);
 
 /* ---- Comparison and logic ---- */
@@ -87,6 +96,7 @@ TN_API tn_tensor *tn_where(tn_tensor *condition, tn_tensor *a, tn_tensor *b);
 TN_API tn_tensor *tn_isnan(tn_tensor *x);
 TN_API tn_tensor *tn_isinf(tn_tensor *x);
 TN_API tn_tensor *tn_isfinite(tn_tensor *x);
+TN_API tn_tensor *tn_signbit(tn_tensor *x); /* true for -0 too */
 /* |a - b| <= atol + rtol * |b|. An infinity is close only to itself. */
 TN_API tn_tensor *tn_isclose(tn_tensor *a, tn_tensor *b, double rtol, double atol, bool equal_nan);
 

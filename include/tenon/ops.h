@@ -38,6 +38,8 @@ TN_API tn_tensor *tn_slice(tn_tensor *x, const tn_cut *cuts, int count);
 TN_API tn_tensor *tn_permute_dims(tn_tensor *x, tn_shape axes);
 TN_API tn_tensor *tn_swap_axes(tn_tensor *x, int first, int second);
 TN_API tn_tensor *tn_matrix_transpose(tn_tensor *x); /* the last two axes */
+/* Puts each axis of `source` at its place in `destination`. The others keep their order. */
+TN_API tn_tensor *tn_moveaxis(tn_tensor *x, tn_shape source, tn_shape destination);
 
 /* One size may be -1. These three copy if no strides can give the new shape. */
 TN_API tn_tensor *tn_reshape(tn_tensor *x, tn_shape shape);
@@ -61,6 +63,8 @@ TN_API tn_tensor *tn_unfold(tn_tensor *x, int axis, int64_t size, int64_t step);
  * failure every part is an error tensor. */
 TN_API tn_status tn_split(tn_tensor *x, const int64_t *sizes, int count, int axis,
                           tn_tensor **parts);
+/* The same for the layers along `axis`, which they lack. `count` is its size. */
+TN_API tn_status tn_unstack(tn_tensor *x, int count, int axis, tn_tensor **layers);
 
 /* ---- Copies and writes ---- */
 
@@ -75,6 +79,13 @@ TN_API tn_tensor *tn_to_mapped(tn_tensor *x, tn_device *device);
 
 /* x repeated along each axis. The shorter of its shape and `repetitions` gets ones in front. */
 TN_API tn_tensor *tn_tile(tn_tensor *x, tn_shape repetitions);
+/* Each layer along one axis, TN_AXES(axis), several times in a row; with TN_ALL_AXES, each element
+ * of the flattened x. `counts` has an integer for each, or one for all, and is waited for. */
+TN_API tn_tensor *tn_repeat(tn_tensor *x, int64_t repeats, tn_shape axis);
+TN_API tn_tensor *tn_repeat_each(tn_tensor *x, tn_tensor *counts, tn_shape axis);
+/* Moves the elements on along each axis, those at the end coming round. There is a shift for each
+ * axis, or one for all. With TN_ALL_AXES, x rolls as if flattened. */
+TN_API tn_tensor *tn_roll(tn_tensor *x, tn_shape shifts, tn_shape axes);
 /* One or more tensors, joined along an axis that they have, or along a new one. */
 TN_API tn_tensor *tn_concat(tn_tensor *const *tensors, int count, int axis);
 TN_API tn_tensor *tn_stack(tn_tensor *const *tensors, int count, int axis);
@@ -126,6 +137,7 @@ TN_API tn_tensor *tn_std(tn_tensor *x, tn_shape axes, double correction, bool ke
 /* Whether some, or all, are not zero. */
 TN_API tn_tensor *tn_any(tn_tensor *x, tn_shape axes, bool keepdims);
 TN_API tn_tensor *tn_all(tn_tensor *x, tn_shape axes, bool keepdims);
+TN_API tn_tensor *tn_count_nonzero(tn_tensor *x, tn_shape axes, bool keepdims);
 /* log(sum(exp(x))), with no overflow on the way. */
 TN_API tn_tensor *tn_logsumexp(tn_tensor *x, tn_shape axes, bool keepdims);
 
@@ -136,8 +148,25 @@ TN_API tn_tensor *tn_sort(tn_tensor *x, int axis, bool descending);
 TN_API tn_tensor *tn_argsort(tn_tensor *x, int axis, bool descending);
 /* The k largest, or smallest, in order. `indices` may be NULL; if not, it gets their positions. */
 TN_API tn_tensor *tn_top_k(tn_tensor *x, int64_t k, int axis, bool largest, tn_tensor **indices);
-/* With the dtype of tn_sum. `include_initial` puts a 0 in front. */
+/* With the dtype of tn_sum. `include_initial` puts a 0, or a 1, in front. */
 TN_API tn_tensor *tn_cumulative_sum(tn_tensor *x, int axis, bool include_initial);
+TN_API tn_tensor *tn_cumulative_prod(tn_tensor *x, int axis, bool include_initial);
+/* Each element less the one before, `n` times over; for bool, whether they differ. `prepend` and
+ * `append` are NULL, or are joined to x first. */
+TN_API tn_tensor *tn_diff(tn_tensor *x, int axis, int64_t n, tn_tensor *prepend, tn_tensor *append);
+
+/* ---- Sets. x counts as flattened. The two zeros are equal, and no NaN equals another. ---- */
+
+/* The distinct values, rising. They pass no gradient, and their number is waited for. */
+TN_API tn_tensor *tn_unique_values(tn_tensor *x);
+/* The same, and as int64 through each pointer that is not NULL: where each value first is; for
+ * each element of x, which value it is; and how often each value occurs. */
+TN_API tn_tensor *tn_unique_all(tn_tensor *x, tn_tensor **indices, tn_tensor **inverse_indices,
+                                tn_tensor **counts);
+TN_API tn_tensor *tn_unique_inverse(tn_tensor *x, tn_tensor **inverse_indices);
+TN_API tn_tensor *tn_unique_counts(tn_tensor *x, tn_tensor **counts);
+/* Whether each element is in x or, with `invert`, is not. */
+TN_API tn_tensor *tn_isin(tn_tensor *elements, tn_tensor *x, bool invert);
 
 /* ---- Indexing ----
  * Indices are integers and may be negative. One out of range is an error: at once on the CPU, and
@@ -170,6 +199,12 @@ TN_API tn_status tn_nonzero(tn_tensor *x, tn_tensor **indices);
 /* (..., M, K) by (..., K, N) gives (..., M, N). Leading axes broadcast. A vector counts as a row
  * on the left and a column on the right, and that axis is dropped. */
 TN_API tn_tensor *tn_matmul(tn_tensor *a, tn_tensor *b);
+
+/* Sums of products over pairs of axes, which have equal sizes. The other axes of a come first, then
+ * those of b. With no pair it is the outer product. */
+TN_API tn_tensor *tn_tensordot(tn_tensor *a, tn_tensor *b, tn_shape a_axes, tn_shape b_axes);
+/* Dot products along an axis of each. The other axes broadcast. */
+TN_API tn_tensor *tn_vecdot(tn_tensor *a, tn_tensor *b, int axis);
 
 /* NumPy's notation, as in "...ij,...jk->...ik", for up to 16 operands. Axes of size 1 broadcast.
  * The pair with the smallest product goes first. The result may be a view of a lone operand. */

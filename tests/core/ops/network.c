@@ -80,6 +80,31 @@ Test(network, running_statistics_that_need_a_gradient_are_refused)
                  TN_ERROR_AUTOGRAD, "batch_norm");
 }
 
+/* With the identity as its values, attention gives its weights. */
+Test(network, attention_drops_the_same_weights_in_both_passes_and_others_at_the_next_call)
+{
+    enum { ROWS = TN_ATTENTION_SPAN + 22, KEYS = 16 };
+    tn_tensor *query = tn_zeros(TN_SHAPE(ROWS, 1), TN_FLOAT32),
+              *key = tn_zeros(TN_SHAPE(KEYS, 1), TN_FLOAT32);
+    tn_tensor *value = tn_parameter(tn_eye(KEYS, KEYS, 0, TN_FLOAT32));
+    tn_attention_options options = {.dropout_p = 0.5, .generator = tn_generator(3)};
+    tn_tensor *weights = tn_attention(query, key, value, &options);
+    tn_tensor *next = tn_attention(query, key, value, &options);
+    EXPECT_VALUES(tn_unique_values(weights), 0, 2.0 / KEYS);
+    EXPECT_CLOSE(tn_mean(tn_equal(weights, next), TN_ALL_AXES, false), 0.08, 0.5); /* 4 sigma */
+    EXPECT_CLOSE(tn_mean(weights, TN_ALL_AXES, false), 0.08, 1.0 / KEYS);
+    ASSERT_OK(tn_backward(tn_sum(weights, TN_ALL_AXES, false)));
+    tn_tensor *totals = tn_sum(weights, TN_AXES(0), false);
+    EXPECT_INTEGERS(
+        tn_all(tn_equal(tn_matrix_transpose(tn_grad_of(value)), totals), TN_ALL_AXES, false), 1);
+    EXPECT_INTEGERS(options.generator, 3, 2);
+
+    EXPECT_ERROR(tn_attention(query, key, value, &(tn_attention_options){.dropout_p = 0.1}),
+                 TN_ERROR_ARGUMENT, "attention", "dropout_p needs a generator");
+    options.dropout_p = NAN;
+    EXPECT_ERROR(tn_attention(query, key, value, &options), TN_ERROR_ARGUMENT, "dropout_p is nan");
+}
+
 static int64_t peak_of_attention(int64_t length)
 {
     tn_device_stats stats;
