@@ -1,4 +1,4 @@
-/* Values and gradients against PyTorch's in float64. make_expected.py describes the file. */
+/* Values and gradients against PyTorch's in float64. recording.py describes the file. */
 #include "support/support.h"
 
 #include <jansson.h>
@@ -10,6 +10,7 @@ SCOPED_SUITE(pytorch);
 typedef struct example {
     tn_archive *archive;
     const char *name;
+    const json_t *tolerance; /* of the outputs, if it is a number */
 } example;
 
 /* NULL if the example has none. */
@@ -18,6 +19,18 @@ static tn_tensor *stored(const example *e, const char *kind, int position)
     char name[128];
     snprintf(name, sizeof name, "%s/%s%d", e->name, kind, position);
     return tn_archive_has(e->archive, name) ? tn_archive_get(e->archive, name) : NULL;
+}
+
+static bool agrees(double ours, double theirs, const json_t *tolerance)
+{
+    bool strict = json_is_number(tolerance);
+    if (isnan(ours) || isnan(theirs))
+        return isnan(ours) && isnan(theirs);
+    if (ours == theirs)
+        return !strict || !signbit(ours) == !signbit(theirs);
+    double size = fabs(theirs);
+    return isfinite(size) && fabs(ours - theirs) <= (strict ? json_number_value(tolerance) * size
+                                                            : 1e-13 + 1e-12 * size);
 }
 
 static void expect_same(const example *e, const char *kind, int position, tn_tensor *got)
@@ -38,8 +51,7 @@ static void expect_same(const example *e, const char *kind, int position, tn_ten
               tn_read(expected, theirs, count, TN_FLOAT64));
     int64_t i = 0;
     while (i < count &&
-           (ours[i] == theirs[i] || (isnan(ours[i]) && isnan(theirs[i])) ||
-            (isfinite(theirs[i]) && fabs(ours[i] - theirs[i]) <= 1e-13 + 1e-12 * fabs(theirs[i]))))
+           agrees(ours[i], theirs[i], strcmp(kind, "output") == 0 ? e->tolerance : NULL))
         i++;
     cr_expect_eq(i, count, "%s %s%d: element %d is %.17g, not %.17g", e->name, kind, position,
                  (int)i, ours[i % 8192], theirs[i % 8192]);
@@ -94,7 +106,7 @@ static void run_example(const example *e, const json_t *call)
     int count;
     cr_assert_eq(tn_op_invoke(op, inputs, def->input_count, attributes, outputs, &count), TN_OK,
                  "%s: %s", e->name, tn_last_error());
-    cr_assert(stored(e, "output", 0), "%s expects nothing", e->name);
+    cr_assert(stored(e, count ? "output" : "written", 0), "%s expects nothing", e->name);
     for (int i = 0; i < TN_MAX_OUTPUTS; i++)
         expect_same(e, "output", i, outputs[i]);
     if (stored(e, "cotangent", 0))
@@ -107,17 +119,40 @@ static void run_example(const example *e, const json_t *call)
     }
 }
 
+static tn_archive *open_expected(void)
+{
+    tn_archive *archive;
+    cr_assert(getenv("TENON_EXPECTED"));
+    ASSERT_OK(tn_archive_open(getenv("TENON_EXPECTED"), NULL, &archive));
+    return archive;
+}
+
 Test(pytorch, values_and_gradients_agree)
 {
-    example e;
-    cr_assert(getenv("TENON_EXPECTED"));
-    ASSERT_OK(tn_archive_open(getenv("TENON_EXPECTED"), NULL, &e.archive));
+    example e = {.archive = open_expected()};
     int examples = 0;
-    for (e.name = NULL; (e.name = tn_archive_next_key(e.archive, e.name)); examples++) {
+    for (; (e.name = tn_archive_next_key(e.archive, e.name)); examples++) {
         json_t *call = json_loads(tn_archive_metadata(e.archive, e.name), 0, NULL);
-        run_example(&e, call);
+        e.tolerance = json_object_get(call, "tolerance");
+        if (!json_object_get(call, "reason"))
+            run_example(&e, call);
         json_decref(call);
     }
     tn_archive_close(e.archive);
     cr_expect_gt(examples, 100);
+}
+
+Test(pytorch, every_built_in_op_has_an_example_or_else_a_reason)
+{
+    tn_archive *archive = open_expected();
+    for (int i = 0; tn_op_at(i); i++) {
+        const char *name = tn_op_definition(tn_op_at(i))->name;
+        char first[128];
+        snprintf(first, sizeof first, "%s.0", name);
+        bool from_a_plugin = strchr(name, '.');
+        cr_expect(from_a_plugin ||
+                      !tn_archive_metadata(archive, first) != !tn_archive_metadata(archive, name),
+                  "%s needs either an example or an excuse in tests/conformance/rows_*.py", name);
+    }
+    tn_archive_close(archive);
 }
