@@ -27,6 +27,12 @@ if(TENON_SANITIZE)
     add_link_options(-fsanitize=address,undefined)
 endif()
 
+# What a project that contains Tenon links: the library, with the plugins that it loads.
+add_library(tenon_runtime INTERFACE)
+target_link_libraries(tenon_runtime INTERFACE tenon)
+add_library(Tenon::tenon ALIAS tenon_runtime)
+include(TenonPlugin)
+
 # tenon_add_backend(NAME SOURCE...) makes the target tenon_NAME, the plugin lib/tenon/NAME.so.
 function(tenon_add_backend name)
     add_library(tenon_${name} MODULE ${ARGN})
@@ -34,6 +40,15 @@ function(tenon_add_backend name)
     set_target_properties(tenon_${name} PROPERTIES PREFIX "" OUTPUT_NAME ${name}
         LIBRARY_OUTPUT_DIRECTORY ${TENON_PLUGIN_DIR} INSTALL_RPATH "$ORIGIN/..")
     install(TARGETS tenon_${name} DESTINATION lib/tenon)
+    add_dependencies(tenon_runtime tenon_${name})
+endfunction()
+
+# tenon_bundle_plugin(TARGET) puts a plugin from tenon_add_plugin where the library loads it.
+function(tenon_bundle_plugin target)
+    set_target_properties(${target} PROPERTIES
+        LIBRARY_OUTPUT_DIRECTORY ${TENON_PLUGIN_DIR} INSTALL_RPATH "$ORIGIN/..")
+    install(TARGETS ${target} DESTINATION lib/tenon)
+    add_dependencies(tenon_runtime ${target})
 endfunction()
 
 # tenon_add_program(NAME SOURCE...) makes bin/NAME.

@@ -21,6 +21,3 @@ if(NOT DEFINED CMAKE_INTERPROCEDURAL_OPTIMIZATION)
     set_target_properties(tenon PROPERTIES
         INTERPROCEDURAL_OPTIMIZATION_RELEASE ${inlines_across_files})
 endif()
-
-install(TARGETS tenon DESTINATION lib)
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/tenon DESTINATION include)
