@@ -17,7 +17,7 @@ target_compile_definitions(tenon_cuda_compiler PRIVATE
 target_link_libraries(tenon_cuda_compiler PUBLIC tenon Threads::Threads ${CMAKE_DL_LIBS})
 
 tenon_add_backend(cuda plugin.c device.c memory.c kernel.c space.c map.c reduce.c matmul.c
-    scatter.c)
+    scatter.c foreign.c)
 target_link_libraries(tenon_cuda PRIVATE tenon_cuda_compiler)
 
 target_sources(tenon_cuda_compiler PRIVATE named/methods.c)

@@ -42,6 +42,7 @@ typedef struct cuda_device {
     size_t scratch_size;
     cuda_staging staging;
     struct cuda_module *named_modules;
+    struct cuda_foreign *foreign; /* plugins' kernels */
 } cuda_device;
 
 /* TN_OK, or a failure that says what was being done: "cannot <action>". */
@@ -71,6 +72,10 @@ tn_status cuda_order(void *handle, tn_order order, void *stream);
 tn_status cuda_alloc(void *handle, size_t bytes, tn_memory_kind kind, void **buffer, void **host);
 void cuda_free(void *handle, void *buffer, size_t bytes, tn_memory_kind kind);
 tn_status cuda_copy(void *handle, tn_place to, tn_place from, size_t bytes);
+tn_status cuda_launch_foreign(void *handle, const struct tn_cuda_kernel *kernel,
+                              const void *parameters);
+tn_status cuda_lend_stream(void *handle, tn_status (*work)(void *, void *), void *context);
+void cuda_unload_foreign(cuda_device *device); /* before cuda_close */
 
 static inline int64_t cuda_divide_up(int64_t amount, int64_t unit)
 {

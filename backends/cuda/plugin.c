@@ -91,6 +91,7 @@ static void close_device(void *handle)
         cuda_unload(device, &(cuda_kernel){.modules = device->named_modules});
         cuda_leave(device);
     }
+    cuda_unload_foreign(device);
     cuda_close(device);
 }
 
@@ -112,6 +113,8 @@ static const tn_backend backend = {
     .dlpack_type = TN_DLPACK_CUDA,
     .dlpack_mapped_type = TN_DLPACK_CUDA_HOST,
     .order = cuda_order,
+    .cuda_launch = cuda_launch_foreign,
+    .cuda_with_stream = cuda_lend_stream,
 };
 
 const tn_plugin *tn_plugin_entry(void)

@@ -2,6 +2,7 @@
 #include "device/kernel.h"
 
 #include "base/error.h"
+#include "device/loader.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -152,6 +153,11 @@ tn_status tn_kernel_launch(tn_kernel *kernel, tn_device *device, const tn_launch
     tn_status status = try_launch(kernel, device, launch);
     if (status == TN_ERROR_MEMORY && tn_pool_empty(device))
         status = try_launch(kernel, device, launch);
+    bool declines_epilogue = status == TN_ERROR_UNSUPPORTED &&
+                             kernel->spec.kind == TN_KERNEL_MATMUL && kernel->spec.program;
+    const char *origin = status && !declines_epilogue ? tn_backend_origin(device->backend) : NULL;
+    if (origin && !tn_is_bundled(origin))
+        tn_error_append(" (in the backend from %s)", origin);
     return status;
 }
 

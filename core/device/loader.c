@@ -17,7 +17,8 @@ enum { MAX_BACKENDS = 32 };
 
 typedef struct plugin_file {
     struct plugin_file *next;
-    char *refusal; /* NULL if it was loaded */
+    char *refusal;               /* NULL if it was loaded */
+    const tn_plugin *registered; /* the descriptor, if it came from the program and not a file */
     char path[];
 } plugin_file;
 
@@ -145,21 +146,25 @@ static tn_status open_plugin(const char *path)
     return plugin ? accept(plugin, path) : tn_fail_in(TN_ERROR_PLUGIN, "its entry point failed");
 }
 
-static plugin_file *record_for(const char *path)
+static plugin_file *new_record(const char *path)
 {
-    plugin_file **link = &files;
-    while (*link && strcmp((*link)->path, path) != 0)
-        link = &(*link)->next;
-    if (*link)
-        return *link;
     size_t size = strlen(path) + 1;
     plugin_file *file = malloc(sizeof *file + size);
     if (file) {
         *file = (plugin_file){.refusal = "it is being loaded"};
         memcpy(file->path, path, size);
-        *link = file;
     }
     return file;
+}
+
+static plugin_file *record_for(const char *path)
+{
+    plugin_file **link = &files;
+    while (*link && ((*link)->registered || strcmp((*link)->path, path) != 0))
+        link = &(*link)->next;
+    if (!*link)
+        *link = new_record(path);
+    return *link;
 }
 
 /* A refused file is tried again: it may have been mended. Earlier reasons are kept in one list,
@@ -267,6 +272,52 @@ tn_status tn_plugin_load(const char *path)
     tn_status status = load_locked(path);
     pthread_mutex_unlock(&lock);
     return status;
+}
+
+static tn_status register_locked(const tn_plugin *plugin, const char *label)
+{
+    plugin_file **link = &files;
+    for (; *link; link = &(*link)->next)
+        if ((*link)->registered == plugin)
+            return TN_OK;
+    plugin_file *file = new_record(label);
+    if (!file)
+        return tn_fail_host_memory(sizeof *file);
+    file->refusal = NULL;
+    file->registered = plugin;
+    tn_status status = accept(plugin, file->path);
+    if (status)
+        free(file);
+    else
+        *link = file;
+    return status;
+}
+
+tn_status tn_plugin_register(const tn_plugin *plugin, const char *label)
+{
+    if (!plugin || !label)
+        return tn_fail(TN_ERROR_ARGUMENT, "plugin_register: the descriptor or its label is NULL");
+    tn_plugins_discover();
+    pthread_mutex_lock(&lock);
+    tn_status status = register_locked(plugin, label);
+    pthread_mutex_unlock(&lock);
+    return status ? tn_fail(status, "cannot register %s: %s", label, tn_last_error()) : TN_OK;
+}
+
+bool tn_is_bundled(const char *path)
+{
+    const char *end = strrchr(own_path, '/');
+    size_t length = end ? (size_t)(end - own_path) : 0;
+    return end && strncmp(path, own_path, length) == 0 && strrchr(path, '/') == path + length + 6 &&
+           strncmp(path + length, "/tenon", 6) == 0;
+}
+
+const char *tn_backend_origin(const tn_backend *backend)
+{
+    for (int i = 0; i < backend_count; i++)
+        if (backend == &backends[i].table)
+            return backends[i].path;
+    return NULL;
 }
 
 bool tn_plugin_at(int position, const char **path, const char **refusal)

@@ -14,6 +14,12 @@ void tn_plugins_discover(void);
 /* NULL if no plugin has it. */
 const tn_backend *tn_backend_named(const char *name);
 
+/* The file that a backend came from; NULL for one that came from no plugin. */
+const char *tn_backend_origin(const tn_backend *backend);
+
+/* Whether a plugin's file is in the folder beside the library. */
+bool tn_is_bundled(const char *path);
+
 /* Adds to the thread's message why each refused plugin was refused. */
 void tn_error_append_refusals(void);
 

@@ -17,11 +17,13 @@ enum {
 };
 
 typedef struct tn_claim {
-    struct tn_claim *next;
+    _Atomic(struct tn_claim *) next;
     tn_named_kernel kernel;
+    const char *origin; /* the plugin's file */
+    bool of_backend;    /* its plugin brought the backend too */
 } tn_claim;
 
-/* The lists only ever grow at the front, so they are read with no lock. */
+/* The lists only ever grow, so they are read with no lock. */
 struct tn_op {
     tn_op_def def;
     const char *origin; /* the plugin's file; NULL for a built-in */
@@ -144,6 +146,12 @@ tn_status tn_run_elementwise(tn_invocation *invocation);
 
 void tn_register_builtins(void);
 tn_status tn_register_plugin_ops(const tn_plugin *plugin, const char *path);
+
+/* A bit for each of a call's outputs that its caller never sees. */
+static inline uint32_t tn_hidden_mask(const tn_op_def *def, int output_count)
+{
+    return ((1U << def->hidden_outputs) - 1) << (output_count - def->hidden_outputs);
+}
 
 static inline bool tn_is_differentiable(const tn_op_def *def)
 {

@@ -14,6 +14,7 @@ extern tn_op *__stop_tn_builtins[] __attribute__((visibility("hidden")));
 
 static tn_op *ops[MAX_OPS]; /* in order of name */
 static int op_count;
+static tn_claim *waiting; /* for an op that is not known yet, oldest first */
 TN_FORK_SAFE_MUTEX(lock);
 
 static int position_for(const char *name)
@@ -48,6 +49,27 @@ void tn_register_builtins(void)
         insert(*entry);
 }
 
+static const char *fault_in_attribute(const tn_attribute_def *attributes, int position)
+{
+    const tn_attribute_def *def = &attributes[position];
+    if (!tn_is_plain_name(def->name, "") || def->type < TN_ATTRIBUTE_INTEGER ||
+        def->type > TN_ATTRIBUTE_TEXT)
+        return "an attribute lacks a plain name or a type";
+    for (int i = 0; i < position; i++)
+        if (strcmp(attributes[i].name, def->name) == 0)
+            return "two attributes have one name";
+    int64_t choices = 0;
+    while (def->choices && def->choices[choices])
+        choices++;
+    const tn_attribute *value = &def->fallback;
+    if (def->type == TN_ATTRIBUTE_CHOICE && (value->integer < 0 || value->integer >= choices))
+        return "a choice has no `choices`, or a default that is not among them";
+    if ((def->type == TN_ATTRIBUTE_LIST && (unsigned)value->list.rank > TN_MAX_RANK) ||
+        (def->type == TN_ATTRIBUTE_TEXT && !memchr(value->text, 0, TN_TEXT_BYTES)))
+        return "an attribute's default is too long";
+    return NULL;
+}
+
 static const char *fault_in(const tn_op_def *def)
 {
     if (!def->summary)
@@ -63,8 +85,12 @@ static const char *fault_in(const tn_op_def *def)
         (def->attribute_count && !def->attributes))
         return "`attribute_count` is out of range";
     for (int i = 0; i < def->attribute_count; i++)
-        if (!tn_is_plain_name(def->attributes[i].name, "") || !def->attributes[i].type)
-            return "an attribute lacks a plain name or a type";
+        if (fault_in_attribute(def->attributes, i))
+            return fault_in_attribute(def->attributes, i);
+    if (def->hidden_outputs < 0 || def->hidden_outputs >= TN_MAX_OUTPUTS || def->gradient_order < 0)
+        return "`hidden_outputs` or `gradient_order` is out of range";
+    if (def->dtypes && !(def->dtypes & TN_ALL_DTYPES))
+        return "`dtypes` has none that this version knows; make it with TN_ONLY";
     return def->flags >= TN_OP_INLINE << 1 ? "it has a flag that this version lacks" : NULL;
 }
 
@@ -99,17 +125,66 @@ static tn_status read_ops(const tn_plugin *plugin, const char *path, tn_op *fres
     return TN_OK;
 }
 
-static tn_status read_claims(const tn_plugin *plugin, tn_op *fresh, tn_claim *claims)
+static bool brings_backend(const tn_plugin *plugin, const char *name)
+{
+    for (int i = 0; i < plugin->backend_count; i++) {
+        tn_backend backend;
+        tn_table_entry(&backend, sizeof backend, plugin->backends, plugin->backends->size, i);
+        if (strcmp(backend.name, name) == 0)
+            return true;
+    }
+    return false;
+}
+
+static tn_status read_claims(const tn_plugin *plugin, const char *path, tn_claim *claims)
 {
     for (int i = 0; i < plugin->kernel_count; i++) {
         tn_named_kernel *kernel = &claims[i].kernel;
         tn_table_entry(kernel, sizeof *kernel, plugin->kernels, plugin->named_kernel_size, i);
         if (!kernel->op || !kernel->backend || !kernel->run)
             return tn_fail(TN_ERROR_PLUGIN, "kernel %d lacks its `op`, `backend` or `run`", i);
-        if (!among(fresh, plugin->op_count, kernel->op))
-            return tn_fail(TN_ERROR_PLUGIN, "it has a kernel for the unknown op %s", kernel->op);
+        if (!tn_is_plain_name(kernel->op, ".") || !tn_is_plain_name(kernel->backend, ""))
+            return tn_fail(TN_ERROR_PLUGIN,
+                           "kernel %d is for \"%s\" on \"%s\", but the names of ops and backends "
+                           "are lower-case letters, digits and underscores",
+                           i, kernel->op, kernel->backend);
+        claims[i].origin = path;
+        claims[i].of_backend = brings_backend(plugin, kernel->backend);
     }
     return TN_OK;
+}
+
+static bool overrides(const tn_claim *claim, const tn_op *op)
+{
+    return !claim->of_backend && claim->origin != op->origin;
+}
+
+static void attach(tn_claim *claim, tn_op *op)
+{
+    _Atomic(tn_claim *) *link = &op->claims;
+    while (!overrides(claim, op) && *link && overrides(*link, op))
+        link = &(*link)->next;
+    claim->next = *link;
+    *link = claim;
+}
+
+/* Hands the waiting claims, and then the new ones, to their ops. The others go on waiting. */
+static void settle_claims(tn_claim *claims, int count)
+{
+    tn_claim *earlier = waiting, *last = NULL;
+    waiting = NULL;
+    for (int i = 0; earlier || i < count;) {
+        tn_claim *claim = earlier ? earlier : &claims[i++];
+        earlier = earlier ? earlier->next : NULL;
+        claim->next = NULL;
+        tn_op *op = named(claim->kernel.op);
+        if (op)
+            attach(claim, op);
+        else if (last)
+            last = last->next = claim;
+        else
+            last = waiting = claim;
+    }
 }
 
 tn_status tn_register_plugin_ops(const tn_plugin *plugin, const char *path)
@@ -125,14 +200,11 @@ tn_status tn_register_plugin_ops(const tn_plugin *plugin, const char *path)
     pthread_mutex_lock(&lock);
     tn_status status = read_ops(plugin, path, fresh);
     if (!status)
-        status = read_claims(plugin, fresh, claims);
+        status = read_claims(plugin, path, claims);
     for (int i = 0; !status && i < plugin->op_count; i++)
         insert(&fresh[i]);
-    for (int i = 0; !status && i < plugin->kernel_count; i++) {
-        tn_op *op = named(claims[i].kernel.op);
-        claims[i].next = atomic_load(&op->claims); /* the latest is tried first */
-        atomic_store(&op->claims, &claims[i]);
-    }
+    if (!status)
+        settle_claims(claims, plugin->kernel_count);
     pthread_mutex_unlock(&lock);
     if (status)
         free(fresh);
@@ -176,4 +248,29 @@ bool tn_op_has_kernel(const tn_op *op, const char *backend)
         if (backend && strcmp(claim->kernel.backend, backend) == 0)
             return true;
     return false;
+}
+
+const char *tn_op_origin(const tn_op *op)
+{
+    return op ? op->origin : NULL;
+}
+
+static const tn_claim *idle_claim_at(int position)
+{
+    for (int i = -1; i < op_count; i++)
+        for (const tn_claim *claim = i < 0 ? waiting : ops[i]->claims; claim; claim = claim->next)
+            if ((i < 0 || !tn_backend_named(claim->kernel.backend)) && position-- == 0)
+                return claim;
+    return NULL;
+}
+
+const tn_named_kernel *tn_idle_kernel_at(int position, const char **origin)
+{
+    tn_plugins_discover();
+    pthread_mutex_lock(&lock);
+    const tn_claim *claim = position < 0 ? NULL : idle_claim_at(position);
+    pthread_mutex_unlock(&lock);
+    if (claim && origin)
+        *origin = claim->origin;
+    return claim ? &claim->kernel : NULL;
 }

@@ -126,6 +126,8 @@ typedef enum tn_order {
     TN_ORDER_BEFORE_HOST,   /* the caller waits; a failure of the work is left for `sync` */
 } tn_order;
 
+struct tn_cuda_kernel;
+
 /* A slot that fails returns what tn_fail returned. Any thread may call any slot, several at once,
  * between `open` and `close`. Work on a device happens in the order of the calls, and may finish
  * after they return. The table only grows at its end, and a new slot is optional. */
@@ -163,6 +165,12 @@ typedef struct tn_backend {
     int32_t dlpack_type, dlpack_mapped_type;
     /* Orders the device's work with a stream of another library, such as a cudaStream_t. */
     tn_status (*order)(void *device, tn_order order, void *stream);
+
+    /* Optional, for a backend that runs plugins' CUDA kernels: the two calls of <tenon/cuda.h>. */
+    tn_status (*cuda_launch)(void *device, const struct tn_cuda_kernel *kernel,
+                             const void *parameters);
+    tn_status (*cuda_with_stream)(void *device, tn_status (*work)(void *stream, void *context),
+                                  void *context);
 } tn_backend;
 
 TN_END_DECLS

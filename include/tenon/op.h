@@ -146,6 +146,13 @@ typedef struct tn_op_def {
     double ulps;
 
     const void *data; /* for the record's own functions */
+
+    /* How many of the last outputs are values saved for `vjp`, whatever `saves` says. Callers never
+     * see them, and they pass no gradient: theirs in `grads` is NULL. */
+    int hidden_outputs;
+    /* The highest order of gradient that is right; 0 for all. With 1, a backward pass that is
+     * itself recorded is refused. The checker reports the orders above as skipped. */
+    int gradient_order;
 } tn_op_def;
 
 /* ---- Ready-made `infer` functions for element-wise ops ---- */
@@ -162,6 +169,9 @@ TN_API tn_status tn_op_find(const char *name, const tn_op **op);
 /* By position, in order of name; NULL past the last. */
 TN_API const tn_op *tn_op_at(int position);
 TN_API const tn_op_def *tn_op_definition(const tn_op *op);
+
+/* The file of the op's plugin, or the label that it was registered with; NULL for a built-in. */
+TN_API const char *tn_op_origin(const tn_op *op);
 
 /* Whether a backend has a named kernel for the op. */
 TN_API bool tn_op_has_kernel(const tn_op *op, const char *backend);

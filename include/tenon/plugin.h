@@ -9,7 +9,9 @@ TN_BEGIN_DECLS
 
 #define TN_ABI_VERSION 1
 
-/* A faster way to run one op on one backend. */
+/* A faster way to run one op on one backend. Either may come from another plugin, loaded before or
+ * after. A kernel from a third plugin is tried first, then one from the op's or the backend's own;
+ * among equals, the one loaded last. */
 typedef struct tn_named_kernel {
     const char *op;
     const char *backend;
@@ -46,6 +48,13 @@ typedef struct tn_plugin {
 
 /* Each plugin defines this. To fail, it calls tn_fail and returns NULL. */
 TN_API const tn_plugin *tn_plugin_entry(void);
+
+/* Takes a descriptor from the program itself, under the rules for a file: whole or not at all, and
+ * doing nothing the second time. Messages and tn_plugin_at show a copy of `label` for its path. */
+TN_API tn_status tn_plugin_register(const tn_plugin *plugin, const char *label);
+
+/* The named kernels whose op or backend no plugin has brought, by position; NULL past the last. */
+TN_API const tn_named_kernel *tn_idle_kernel_at(int position, const char **origin);
 
 TN_END_DECLS
 

@@ -1,4 +1,4 @@
-/* All that a program needs. A plugin includes <tenon/plugin.h> as well. */
+/* All that a program needs. A plugin includes <tenon/author.h> instead. */
 #ifndef TENON_TENON_H
 #define TENON_TENON_H
 
