@@ -27,14 +27,15 @@ static tn_status replay(const tn_op_call *call)
     if (!status)
         outputs[0] = call->op->def.lower(&forward);
     tn_set_grad_mode(recording);
-    for (int i = 0; !status && i < call->output_count; i++) {
+    int visible = call->output_count - call->op->def.hidden_outputs;
+    for (int i = 0; !status && i < visible; i++) {
         cotangents[i] =
             tn_failed(outputs[i]) ? outputs[i] : tn_convert(call->grads[i], outputs[i]->dtype);
         status = tn_status_of(cotangents[i]);
     }
     if (!status)
-        status = tn_walk_to(&(tn_roots){outputs, cotangents, call->output_count}, targets,
-                            target_count, gradients);
+        status =
+            tn_walk_to(&(tn_roots){outputs, cotangents, visible}, targets, target_count, gradients);
     for (int i = 0, next = 0; !status && i < call->input_count; i++)
         if (call->wanted >> i & 1)
             call->results[i] = gradients[next++] ? gradients[next - 1] : tn_zeros_like(inputs[i]);
@@ -90,7 +91,8 @@ static tn_status restore(tn_node *node, int position, tn_tensor **result)
                        "its %s %d, of shape %s, was changed in place after the op saved it; write "
                        "to a copy, or after the backward pass",
                        is_input ? "input" : "output", number, tn_shape_text(x->layout.shape).text);
-    tn_node *source = is_input ? saved->source : node;
+    bool hidden = tn_hidden_mask(&node->op->def, node->output_count) >> number & 1;
+    tn_node *source = is_input ? saved->source : hidden ? NULL : node;
     if (!x || tn_this_thread.no_grad || !source || x->form == TN_FORM_SHAPE ||
         !tn_is_float(x->dtype))
         return TN_OK;
@@ -129,10 +131,15 @@ static tn_status differentiate(tn_node *node, tn_tensor *const *given, uint32_t 
         return status;
     for (int i = 0; i < node->input_count; i++)
         gradients[i] = NULL;
-    for (int i = 0; i < node->output_count; i++)
-        grads[i] = given[i] ? given[i] : tn_zeros_like(node->saved[node->input_count + i].tensor);
-
     const tn_op_def *def = &node->op->def;
+    if (def->gradient_order == 1 && !tn_this_thread.no_grad)
+        return tn_fail(TN_ERROR_AUTOGRAD, "it has no second derivative, since its record's "
+                                          "`gradient_order` is 1; do without create_graph");
+    for (int i = 0; i < node->output_count; i++) {
+        bool unused = !given[i] && i < node->output_count - def->hidden_outputs;
+        grads[i] = unused ? tn_zeros_like(node->saved[node->input_count + i].tensor) : given[i];
+    }
+
     bool one_pass = def->flags & TN_OP_ELEMENTWISE && def->lower && tn_this_thread.no_grad &&
                     !tn_this_thread.trace &&
                     node->input_count + 2 * node->output_count <= TN_MAX_INPUTS;

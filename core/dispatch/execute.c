@@ -1,5 +1,6 @@
 /* Chooses how an op runs: a named kernel, else its lowering, else its reference on the host. */
 #include "base/settings.h"
+#include "device/loader.h"
 #include "dispatch/launch.h"
 #include "dispatch/op.h"
 
@@ -134,7 +135,9 @@ static tn_status run_reference(tn_invocation *invocation)
     const tn_inference *inference = &invocation->inference;
     bool in_place = call.device->info.host_memory;
     tn_tensor *inputs[TN_MAX_INPUTS], *outputs[TN_MAX_OUTPUTS];
-    tn_status status = in_place ? TN_OK : allow_fallback(&call);
+    /* The checker's oracle is no plugin's device, and the host is where it should run this. */
+    bool falls_back = !in_place && tn_backend_origin(call.device->backend);
+    tn_status status = falls_back ? allow_fallback(&call) : TN_OK;
     if (!status)
         status = tn_convert_inputs(&call, inference, true, inputs);
     for (int i = 0; !status && i < call.input_count; i++)
@@ -150,8 +153,8 @@ static tn_status run_reference(tn_invocation *invocation)
                                                                   inference->outputs[i].dtype));
     call.inputs = inputs;
     call.outputs = outputs;
-    if (!status)
-        status = call.op->def.reference(&call);
+    if (!status && (status = call.op->def.reference(&call)) && call.op->origin)
+        tn_error_append(" (in the `reference` from %s)", call.op->origin);
     for (int i = 0; !status && !in_place && i < call.output_count; i++)
         status = tn_launch_copy(invocation->outputs[i], outputs[i]);
     for (int i = 0; !status && i < call.input_count; i++)
@@ -183,6 +186,9 @@ static tn_status choose_and_run(tn_invocation *invocation, tn_thread *thread)
         tn_status status = run_named_kernel(invocation, &claim->kernel);
         if (status != TN_ERROR_UNSUPPORTED) {
             invocation->inlined = false;
+            if (status && !(claim->of_backend && tn_is_bundled(claim->origin)))
+                tn_error_append(" (in the %s kernel from %s)", claim->kernel.backend,
+                                claim->origin);
             return status;
         }
     }

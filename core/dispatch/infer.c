@@ -12,7 +12,8 @@ tn_status tn_infer(const tn_op_call *call, tn_inference *inference)
     tn_status status = def->infer(call, inference);
     if (status)
         return status;
-    if (inference->output_count < !def->writes || inference->output_count > TN_MAX_OUTPUTS)
+    if (inference->output_count - def->hidden_outputs < !def->writes ||
+        inference->output_count > TN_MAX_OUTPUTS)
         return tn_fail(TN_ERROR_PLUGIN, "`infer` gave %d outputs", inference->output_count);
     for (int i = 0; !status && i < inference->output_count; i++) {
         status = tn_check_shape(&inference->outputs[i].shape);

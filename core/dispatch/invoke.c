@@ -151,9 +151,10 @@ static tn_status check_destination(const tn_invocation *invocation, const tn_thr
     const tn_inference *inference = &invocation->inference;
     const tn_tensor *x = invocation->destination;
     tn_dtype dtype = inference->outputs[0].dtype;
-    if (inference->output_count != 1)
+    int results = inference->output_count - invocation->call.op->def.hidden_outputs;
+    if (results != 1)
         return tn_fail(TN_ERROR_ARGUMENT, "it has %d results, and a destination takes one",
-                       inference->output_count);
+                       results);
     if (!tn_shape_equal(&inference->outputs[0].shape, &x->layout.shape))
         return tn_fail(TN_ERROR_SHAPE, "the result has shape %s, and the destination %s",
                        tn_shape_text(inference->outputs[0].shape).text,
@@ -191,7 +192,8 @@ static tn_status run(tn_invocation *invocation)
     bool intercept = !thread->depth && tn_is_intercepted();
     invocation->next_interceptor = 0;
     if (invocation->destination &&
-        (intercept || invocation->destination->dtype != invocation->inference.outputs[0].dtype))
+        (intercept || def->hidden_outputs ||
+         invocation->destination->dtype != invocation->inference.outputs[0].dtype))
         invocation->destination = NULL;
     status = intercept ? tn_proceed(invocation) : tn_execute(invocation);
     for (int i = 0; def->writes >> i; i++)
@@ -252,6 +254,8 @@ static tn_status invoke(const tn_op *op, tn_tensor *const *inputs, const tn_attr
         if (inputs[i] && inputs[i]->form >= TN_FORM_SPARSE)
             return divert(invocation);
     tn_status status = run(invocation);
+    for (int i = 0; !status && i < op->def.hidden_outputs; i++)
+        tn_release(invocation->outputs[--invocation->call.output_count]);
     return status ? tn_fail_in(status, op->def.name) : TN_OK;
 }
 

@@ -75,15 +75,17 @@ tn_status tn_record(const tn_op_call *call)
     for (int i = 0; i < call->input_count; i++)
         saved &= save(&node->saved[i], call->inputs[i],
                       saves == TN_SAVES_INPUTS || saves == TN_SAVES_BOTH);
+    uint32_t hidden = tn_hidden_mask(def, call->output_count);
     for (int i = 0; i < call->output_count; i++)
         saved &= save(&node->saved[call->input_count + i], call->outputs[i],
-                      saves == TN_SAVES_OUTPUTS || saves == TN_SAVES_BOTH);
+                      saves == TN_SAVES_OUTPUTS || saves == TN_SAVES_BOTH ||
+                          (def->vjp && hidden >> i & 1));
     if (!saved) {
         destroy(&node->history);
         return tn_status_of(tn_out_of_memory());
     }
     for (int i = 0; i < call->output_count; i++) {
-        if (!tn_is_float(call->outputs[i]->dtype) || def->constant_outputs >> i & 1)
+        if (!tn_is_float(call->outputs[i]->dtype) || (def->constant_outputs | hidden) >> i & 1)
             continue;
         call->outputs[i]->detached = false;
         tn_set_history(call->outputs[i], &node->history, i);
