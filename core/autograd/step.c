@@ -140,8 +140,11 @@ static tn_status differentiate(tn_node *node, tn_tensor *const *given, uint32_t 
         grads[i] = unused ? tn_zeros_like(node->saved[node->input_count + i].tensor) : given[i];
     }
 
+    /* A trace would pass over the kernels of the backward op that a plugin's `vjp` calls. */
+    bool has_kernels =
+        node->op->origin && def->vjp && tn_op_has_kernel(node->op, node->device->backend->name);
     bool one_pass = def->flags & TN_OP_ELEMENTWISE && def->lower && tn_this_thread.no_grad &&
-                    !tn_this_thread.trace &&
+                    !has_kernels && !tn_this_thread.trace &&
                     node->input_count + 2 * node->output_count <= TN_MAX_INPUTS;
     status = one_pass ? tn_run_fused_vjp(&call) : convert_and_run(&call);
     for (int i = 0; !status && i < node->input_count; i++)

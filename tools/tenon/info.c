@@ -1,6 +1,8 @@
 /* tenon info. It gathers the facts as JSON, and prints that or reads it out. */
 #include "command.h"
 
+#include <tenon/plugin.h>
+
 #include <stdlib.h>
 
 static json_t *gather_plugins(void)
@@ -11,6 +13,18 @@ static json_t *gather_plugins(void)
         json_array_append_new(plugins, json_pack("{so sb so}", "path", json_text(path), "loaded",
                                                  !refusal, "reason", json_text(refusal)));
     return plugins;
+}
+
+/* Kernels that nothing can run, for want of their op or backend: perhaps a name is misspelt. */
+static json_t *gather_idle_kernels(void)
+{
+    json_t *idle = json_array();
+    const char *path;
+    const tn_named_kernel *kernel;
+    for (int i = 0; (kernel = tn_idle_kernel_at(i, &path)); i++)
+        json_array_append_new(idle, json_pack("{ss ss so}", "op", kernel->op, "backend",
+                                              kernel->backend, "plugin", json_text(path)));
+    return idle;
 }
 
 static json_t *gather_backend(const char *name)
@@ -48,6 +62,12 @@ static void read_out(const json_t *facts)
         printf("  %s%s%s\n", field(json_array_get(list, i), "path"), reason ? ": refused: " : "",
                reason ? reason : "");
     }
+    list = json_object_get(facts, "idle_kernels");
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *kernel = json_array_get(list, i);
+        printf("%s  %s on %s, from %s\n", i ? "" : "\nKernels whose op or backend is missing:\n",
+               field(kernel, "op"), field(kernel, "backend"), field(kernel, "plugin"));
+    }
     puts("\nDevices:");
     list = json_object_get(facts, "backends");
     for (size_t i = 0; i < json_array_size(list); i++) {
@@ -78,6 +98,7 @@ static int run(int count, char **words)
         json_array_append_new(backends, gather_backend(tn_backend_at(i)));
     json_t *facts = json_pack("{ss si so so}", "version", tn_version(), "threads",
                               tn_thread_count(), "plugins", gather_plugins(), "backends", backends);
+    json_object_set_new(facts, "idle_kernels", gather_idle_kernels());
     tn_device *selected;
     tn_status status = tn_device_find(NULL, &selected);
     json_object_set_new(facts, "selected", json_text(status ? NULL : tn_device_name(selected)));

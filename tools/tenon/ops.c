@@ -72,10 +72,12 @@ static json_t *gather(const tn_op *op)
     for (int i = 0; tn_backend_at(i); i++)
         if (tn_op_has_kernel(op, tn_backend_at(i)))
             json_array_append_new(kernels, json_string(tn_backend_at(i)));
-    return json_pack("{ss so si si so so ss so}", "name", def->name, "summary",
+    return json_pack("{ss so si si so so ss so so so}", "name", def->name, "summary",
                      json_text(def->summary), "inputs", def->input_count, "optional_inputs",
                      def->optional_inputs, "attributes", attributes, "dtypes", dtypes, "gradient",
-                     gradient_of(def), "kernels", kernels);
+                     gradient_of(def), "kernels", kernels, "gradient_order",
+                     def->gradient_order ? json_integer(def->gradient_order) : json_null(),
+                     "plugin", json_text(tn_op_origin(op)));
 }
 
 static void print_words(const char *label, const json_t *list)
@@ -104,7 +106,11 @@ static void describe(const tn_op_def *def, const json_t *facts)
     }
     print_words("\n  dtypes:", json_object_get(facts, "dtypes"));
     printf("\n  gradient: %s", gradient_of(def));
+    if (def->gradient_order)
+        printf(", up to order %d", def->gradient_order);
     print_words("\n  named kernels:", json_object_get(facts, "kernels"));
+    if (json_is_string(json_object_get(facts, "plugin")))
+        printf("\n  plugin: %s", json_string_value(json_object_get(facts, "plugin")));
     puts("");
 }
 
@@ -189,7 +195,8 @@ static void print_page(void)
          "required. A gradient is the op's own, derived from its lowering, or none.\n\n"
          "| Op | Gives | Inputs | Attributes | Dtypes | Gradient |\n|---|---|---|---|---|---|");
     for (int i = 0; tn_op_at(i); i++)
-        print_row(tn_op_definition(tn_op_at(i)));
+        if (!tn_op_origin(tn_op_at(i)))
+            print_row(tn_op_definition(tn_op_at(i)));
 }
 
 static int run(int count, char **words)
