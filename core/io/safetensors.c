@@ -210,9 +210,27 @@ static tn_status open_safetensors(tn_archive *archive, const tn_load_options *op
     return status ? status : map_file(archive, LENGTH_BYTES + length);
 }
 
+/* A copy out of the mapping would keep each byte in memory twice. */
+static tn_tensor *read_unaligned(const tn_archive *archive, const tn_entry *entry,
+                                 tn_device *device)
+{
+    const mapping *map = archive->source;
+    tn_tensor *x = tn_empty_on(device, TN_MEMORY_DEVICE, entry->shape, entry->dtype);
+    void *data = NULL;
+    tn_status status = tn_host_data(x, TN_ACCESS_WRITE, &data);
+    if (!status)
+        status = tn_input_read(&archive->input, map->data - map->start + entry->place[0], data,
+                               entry->place[1] - entry->place[0]);
+    return status ? tn_error(status) : x;
+}
+
 static tn_tensor *load_safetensors(tn_archive *archive, const tn_entry *entry)
 {
     mapping *map = archive->source;
+    tn_device *device;
+    if ((uintptr_t)(map->data + entry->place[0]) % tn_dtype_size(entry->dtype) &&
+        !tn_default_device(&device) && device->info.host_memory)
+        return read_unaligned(archive, entry, device);
     atomic_fetch_add(&map->references, 1);
     return tn_from_host(map->data + entry->place[0], entry->shape, entry->dtype,
                         (tn_lender){release_mapping, map});
