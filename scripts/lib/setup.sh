@@ -17,6 +17,7 @@ build_needs=(
     "libjansson-dev module jansson"
     "zlib1g-dev module zlib"
     "libzip-dev module libzip"
+    "libpcre2-dev module libpcre2-8"
     "libcsv-dev header csv.h"
     "libcriterion-dev module criterion"
 )
