@@ -141,7 +141,9 @@ void tn_check_gradients(tn_case *c, tn_case_report *report)
     report->verdict = TN_VERDICT_SKIPPED;
     report->message = measurable ? "the op is not smooth here" : "no output is float64";
     /* Where there is no first derivative to confirm, as at a NaN, there is no second. */
-    for (int level = 1; measurable && level <= 1 + (report->verdict == TN_VERDICT_PASSED); level++)
+    bool has_second = c->op->def.gradient_order != 1;
+    for (int level = 1;
+         measurable && level <= 1 + (has_second && report->verdict == TN_VERDICT_PASSED); level++)
         for (int i = 0; !status && i < (level == 1 ? c->sampler.input_count : p.count); i++)
             if (varies(&p, i))
                 status = check_one(&p, level, i, report);
