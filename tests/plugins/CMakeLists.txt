@@ -10,3 +10,11 @@ tenon_add_test_plugin(faulty faulty.c)
 tenon_add_test_plugin(extras extras.c)
 tenon_add_test_plugin(refused refused.c)
 tenon_add_test_plugin(stranger stranger.c)
+
+# What `tenon new` writes, built in place, and so under our warnings and sanitizers.
+set(templates ${PROJECT_SOURCE_DIR}/tools/tenon/templates)
+tenon_add_plugin(template_op NAME op
+    ${templates}/op/op.c ${templates}/op/parameters.h ${templates}/op/kernels.cu)
+tenon_add_plugin(template_backend NAME backend ${templates}/backend/backend.c)
+set_target_properties(template_op template_backend PROPERTIES
+    LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/acme)

@@ -16,6 +16,7 @@ typedef struct command {
     int (*run)(int count, char **words); /* words[0] is the name; gives the exit status */
 } command;
 
+extern const command new_command;
 extern const command check_command, diff_command, eval_command, show_command, emulate_command,
     info_command, ops_command;
 
