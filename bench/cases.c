@@ -1,5 +1,6 @@
 /* Tenon's side of each case. One is a row of the table here and an entry in each peer's table. */
 #include "cases.h"
+#include "plugin_cases.h"
 
 #include <math.h>
 
@@ -213,6 +214,10 @@ const bench_case bench_cases[] = {
     {"matmul_bfloat16", bfloat16_factors, matmul, false,
      .gpu = {{8192, 8192, 8192}, {8191, 8195, 8189}}},
     {"mlp", mlp_inputs, mlp, false, MLP_SIZES, MLP_SIZES},
+    {"swiglu", two_matrices, swiglu, true, {{1024, 4096}, {1023, 4099}}, GPU_MATRIX},
+    {"swiglu_backward", swiglu_backward_inputs, swiglu_backward, false,
+     {{1024, 4096}, {1023, 4099}}, GPU_MATRIX},
+    {"plugin_call", plugin_call_inputs, plugin_call, false, SMALL_VECTOR, SMALL_VECTOR},
     {"load_npy", npy_file, load_npy, false, .cpu = {{4096, 4096}, {4095, 4099}}},
     {"load_txt", table_file, load_txt, false, .cpu = {{4096, 64, 1}, {4099, 63, 1}}},
     {"load_csv", table_file, load_csv, false, .cpu = {{4096, 64}, {4099, 63}}},

@@ -25,6 +25,16 @@ def mlp_loss(x: Tensor, labels: Tensor, *parameters: Tensor) -> Tensor:
     return functional.cross_entropy(functional.linear(x, parameters[4], parameters[5]), labels)
 
 
+def swiglu(gate: Tensor, up: Tensor) -> Tensor:
+    return functional.silu(gate) * up
+
+
+def there_and_back(function: Function, inputs: list[Tensor]) -> Run:
+    """The last input is the gradient of the result. Gives the gradient of the first."""
+    leaves = [value.clone().requires_grad_() for value in inputs[:-1]]
+    return lambda: torch.autograd.grad(function(*leaves), leaves, inputs[-1])[0]
+
+
 def inference(function: Function, inputs: list[Tensor]) -> Run:
     return partial(function, *inputs)
 
@@ -56,6 +66,8 @@ CASES: dict[str, tuple[Function, Callable[[Function, list[Tensor]], Run], bool]]
     "matmul": (torch.matmul, inference, False),
     "matmul_bfloat16": (torch.matmul, inference, False),
     "mlp": (mlp_loss, training, True),
+    "swiglu": (swiglu, inference, True),
+    "swiglu_backward": (swiglu, there_and_back, True),
 }
 
 

@@ -70,6 +70,7 @@ class Session:
     def time_case(self, case: str, name: str, streams: bool) -> Result:
         files = self.tenon.ask("prepare" if self.peers else "check", name).split()
         sides = {"tenon": (self.tenon, "time")}
+        sides |= {rival: (self.tenon, "time_rival") for rival in self.tenon.ask("rival").split()}
         for peer in self.peers:
             sides |= {
                 way: (peer, f"time {way}") for way in peer.ask("prepare", case, *files).split()

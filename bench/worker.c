@@ -5,8 +5,10 @@
  *                 result of the third run. Answers DTYPE:SIZE,SIZE... for each
  *   check NAME    prepares, and runs once with every op held to another backend
  *   time SECONDS  the median milliseconds of one run of the prepared case
+ *   rival         the name of another way in which Tenon does the prepared case, or nothing
+ *   time_rival SECONDS  as `time`, for that way
  * To profile a case: printf 'prepare mlp\ntime 5\n' | perf record tenon_bench */
-#include "cases.h"
+#include "plugin_cases.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -62,12 +64,12 @@ static tn_status load(const char *name)
     return status != TN_OK ? status : tn_fail(TN_ERROR_ARGUMENT, "no case is named '%s'", name);
 }
 
-static tn_status run_and_wait(int64_t runs)
+static tn_status run_and_wait(tn_tensor *(*run)(workload *), int64_t runs)
 {
     tn_status status = TN_OK;
     for (int64_t i = 0; status == TN_OK && i < runs; i++) {
         tn_scope *scope = tn_scope_open();
-        status = tn_status_of(prepared->run(&work));
+        status = tn_status_of(run(&work));
         tn_scope_close(scope);
     }
     return status == TN_OK ? tn_device_sync(NULL) : status;
@@ -108,7 +110,7 @@ static tn_status prepare(const char *name)
     for (int i = 0; status == TN_OK && i < work.input_count; i++)
         status = export_tensor(i, work.inputs[i]);
     if (status == TN_OK)
-        status = run_and_wait(CHECKED_RUNS - 1);
+        status = run_and_wait(prepared->run, CHECKED_RUNS - 1);
     if (status != TN_OK)
         return status;
     tn_scope *scope = tn_scope_open();
@@ -123,7 +125,7 @@ static tn_status check(const char *name)
     if (status == TN_OK)
         status = tn_check_against(on_gpu() ? "cpu" : "ref");
     if (status == TN_OK)
-        status = run_and_wait(1);
+        status = run_and_wait(prepared->run, 1);
     return status == TN_OK ? tn_check_against(NULL) : status;
 }
 
@@ -141,17 +143,18 @@ static int compare_doubles(const void *a, const void *b)
 }
 
 /* peer.py measures in the same way. */
-static tn_status measure(const char *seconds)
+static tn_status measure(const char *seconds, bool of_rival)
 {
-    if (!prepared)
-        return tn_fail(TN_ERROR_ARGUMENT, "no case is prepared");
+    if (!prepared || (of_rival && !rival_of(prepared)))
+        return tn_fail(TN_ERROR_ARGUMENT, "no such case is prepared");
+    tn_tensor *(*run)(workload *) = of_rival ? rival_of(prepared)->run : prepared->run;
     double samples[MAX_SAMPLES], deadline = now() + strtod(seconds, NULL);
     int count = 0;
     int64_t runs = 1;
-    tn_status status = run_and_wait(1);
+    tn_status status = run_and_wait(run, 1);
     while (status == TN_OK && count < MAX_SAMPLES && (count < LEAST_SAMPLES || now() < deadline)) {
         double start = now();
-        status = run_and_wait(runs);
+        status = run_and_wait(run, runs);
         double elapsed = now() - start;
         if (count == 0 && elapsed < sample_seconds)
             runs *= 2;
@@ -165,14 +168,34 @@ static tn_status measure(const char *seconds)
     return TN_OK;
 }
 
+/* Like a peer, it must first give the case's result. */
+static tn_status name_rival(void)
+{
+    const rival *other = rival_of(prepared);
+    if (!other)
+        return TN_OK;
+    tn_scope *scope = tn_scope_open();
+    tn_tensor *close = tn_isclose(other->run(&work), prepared->run(&work), 1e-5, 1e-6, false);
+    double agree = 0;
+    tn_status status = tn_item(tn_all(close, TN_ALL_AXES, false), &agree);
+    tn_scope_close(scope);
+    if (status == TN_OK && agree == 0)
+        return tn_fail(TN_ERROR_CHECK, "%s gives another result for %s", other->name,
+                       prepared->name);
+    fputs(other->name, stdout);
+    return status;
+}
+
 static tn_status answer(const char *command, const char *argument)
 {
     if (strcmp(command, "prepare") == 0)
         return prepare(argument);
     if (strcmp(command, "check") == 0)
         return check(argument);
-    if (strcmp(command, "time") == 0)
-        return measure(argument);
+    if (strcmp(command, "time") == 0 || strcmp(command, "time_rival") == 0)
+        return measure(argument, strcmp(command, "time") != 0);
+    if (strcmp(command, "rival") == 0)
+        return name_rival();
     if (strcmp(command, "describe") == 0) {
         printf("%s %d %d %s", tn_device_name(NULL), tn_thread_count(), tn_device_is_emulated(NULL),
                tn_device_description(NULL));
