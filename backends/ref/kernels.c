@@ -50,54 +50,67 @@ static void write_output(const cursor *at, int output, int64_t shift, ref_value 
     ref_store(operand->dtype, operand->buffer, at->outputs[output] + shift, value);
 }
 
-static void evaluate(const tn_program *program, const cursor *at, int64_t position,
-                     ref_value *values)
+/* A program runs on a strip of neighbours along the last axis, so that each instruction is decoded
+ * once for all of them. */
+enum { STRIP = 64 };
+typedef ref_value strip[STRIP];
+
+/* The stride of an operand along the last axis. */
+static int64_t last_stride(const tn_launch *launch, const tn_operand *operand)
+{
+    return launch->rank ? operand->strides[launch->rank - 1] : 0;
+}
+
+/* Sets each instruction's values for `count` elements, from number `first` along the last axis.
+ * `position` is the row-major one of that element. */
+static void evaluate(const tn_program *program, const cursor *at, int64_t first, int count,
+                     int64_t position, strip *values)
 {
     for (int i = 0; i < program->instruction_count; i++) {
         const tn_instruction *step = &program->instructions[i];
         const uint16_t *args = step->args;
-        tn_number raw;
-        switch (step->opcode) {
-        case TN_OPCODE_LOAD:
-            values[i] = read_input(at, args[0], 0);
-            break;
-        case TN_OPCODE_IMMEDIATE:
-            values[i] = ref_load(step->dtype, &at->launch->immediates[args[0]], 0);
-            break;
-        case TN_OPCODE_CONSTANT:
-            values[i] = ref_load(step->dtype, &step->constant, 0);
-            break;
-        case TN_OPCODE_INDEX:
-            values[i].integer = position;
-            break;
-        case TN_OPCODE_CAST:
-            values[i] =
-                ref_cast(values[args[0]], program->instructions[args[0]].dtype, step->dtype);
-            break;
-        case TN_OPCODE_BITCAST:
-            ref_store(program->instructions[args[0]].dtype, &raw, 0, values[args[0]]);
-            values[i] = ref_load(step->dtype, &raw, 0);
-            break;
-        case TN_OPCODE_WHERE:
-            values[i] = values[values[args[0]].bits ? args[1] : args[2]];
-            break;
-        default:
-            values[i] = ref_apply(step->opcode, program->instructions[args[0]].dtype,
-                                  values[args[0]], values[args[1]]);
+        ref_value *to = values[i];
+        if (step->opcode == TN_OPCODE_LOAD) {
+            const tn_operand *input = &at->launch->inputs[args[0]];
+            int64_t stride = last_stride(at->launch, input);
+            ref_load_each(step->dtype, input->buffer, at->inputs[args[0]] + first * stride, stride,
+                          count, to);
+        } else if (step->opcode == TN_OPCODE_IMMEDIATE) {
+            ref_load_each(step->dtype, &at->launch->immediates[args[0]], 0, 0, count, to);
+        } else if (step->opcode == TN_OPCODE_CONSTANT) {
+            ref_load_each(step->dtype, &step->constant, 0, 0, count, to);
+        } else if (step->opcode == TN_OPCODE_INDEX) {
+            for (int k = 0; k < count; k++)
+                to[k].integer = position + k;
+        } else {
+            ref_apply_each(step, program->instructions[args[0]].dtype, values[args[0]],
+                           values[args[1]], values[args[2]], count, to);
         }
     }
 }
 
-static void map(const tn_program *program, const tn_launch *launch)
+static int strip_length(int64_t first, int64_t length)
 {
-    ref_value values[TN_MAX_INSTRUCTIONS] = {0};
+    return length - first < STRIP ? (int)(length - first) : STRIP;
+}
+
+static void map(const tn_program *program, const tn_launch *launch, strip *values)
+{
     cursor at = first_position(launch);
-    int64_t position = 0;
+    int64_t length = launch->rank ? launch->shape[launch->rank - 1] : 1, position = 0;
     do {
-        evaluate(program, &at, position++, values);
-        for (int i = 0; i < launch->output_count; i++)
-            write_output(&at, i, 0, values[program->outputs[i]]);
-    } while (advance(&at, 0, launch->rank));
+        for (int64_t first = 0; first < length; first += STRIP) {
+            int count = strip_length(first, length);
+            evaluate(program, &at, first, count, position + first, values);
+            for (int i = 0; i < launch->output_count; i++) {
+                const tn_operand *output = &launch->outputs[i];
+                int64_t stride = last_stride(launch, output);
+                ref_store_each(output->dtype, output->buffer, at.outputs[i] + first * stride,
+                               stride, count, values[program->outputs[i]]);
+            }
+        }
+        position += length;
+    } while (advance(&at, 0, launch->rank - 1));
 }
 
 static bool is_new_extreme(tn_fold fold, tn_dtype dtype, ref_value best, ref_value value)
@@ -108,48 +121,77 @@ static bool is_new_extreme(tn_fold fold, tn_dtype dtype, ref_value best, ref_val
                                   : ref_apply(TN_OPCODE_LESS, dtype, value, best).bits;
 }
 
-/* Folds the inner axes at one position of the outer ones. Floats are folded in float64, and a
- * sum carries what each addition lost. */
-static ref_value fold_one(const tn_kernel_spec *spec, cursor *at, ref_value *values)
+/* A fold so far. Floats are folded in float64, and a sum carries what each addition lost. */
+typedef struct folding {
+    tn_fold fold;
+    tn_dtype dtype;
+    int64_t count;
+    ref_value result, where;
+    double lost;
+} folding;
+
+static void fold_in(folding *f, ref_value value)
 {
     static const tn_opcode opcodes[] = {[TN_FOLD_SUM] = TN_OPCODE_ADD,
                                         [TN_FOLD_PRODUCT] = TN_OPCODE_MULTIPLY,
                                         [TN_FOLD_MAX] = TN_OPCODE_MAXIMUM,
                                         [TN_FOLD_MIN] = TN_OPCODE_MINIMUM};
-    const tn_program *program = spec->program;
-    tn_dtype dtype = program->instructions[program->outputs[0]].dtype;
-    dtype = dtype == TN_FLOAT32 ? TN_FLOAT64 : dtype;
-    bool finds_position = spec->fold >= TN_FOLD_ARGMAX;
-    bool float_sum = spec->fold == TN_FOLD_SUM && dtype == TN_FLOAT64;
-    ref_value result = {0}, where = {0};
-    double lost = 0;
-    int64_t position = 0;
-    do {
-        evaluate(program, at, 0, values);
-        ref_value value = values[program->outputs[0]], before = result;
-        if (position == 0 || (finds_position && is_new_extreme(spec->fold, dtype, result, value))) {
-            result = value;
-            where.integer = position;
-        } else if (!finds_position) {
-            result = ref_apply(opcodes[spec->fold], dtype, result, value);
-        }
-        if (float_sum && isfinite(result.real))
-            lost += fabs(before.real) < fabs(value.real) ? value.real - result.real + before.real
-                                                         : before.real - result.real + value.real;
-        position++;
-    } while (advance(at, at->launch->rank - at->launch->inner_rank, at->launch->rank));
-    if (float_sum)
-        result.real += lost;
-    return finds_position ? where : ref_cast(result, dtype, spec->output_dtype);
+    bool finds_position = f->fold >= TN_FOLD_ARGMAX;
+    double before = f->result.real;
+    if (f->count == 0 || (finds_position && is_new_extreme(f->fold, f->dtype, f->result, value))) {
+        f->result = value;
+        f->where.integer = f->count;
+    } else if (f->fold == TN_FOLD_SUM && f->dtype == TN_FLOAT64) {
+        double sum = f->result.real += value.real;
+        if (isfinite(sum))
+            f->lost += fabs(before) < fabs(value.real) ? value.real - sum + before
+                                                       : before - sum + value.real;
+    } else if (!finds_position) {
+        f->result = ref_apply(opcodes[f->fold], f->dtype, f->result, value);
+    }
+    f->count++;
 }
 
-static void reduce(const tn_kernel_spec *spec, const tn_launch *launch)
+/* Folds the inner axes at one position of the outer ones. */
+static ref_value fold_one(const tn_kernel_spec *spec, cursor *at, strip *values)
 {
-    ref_value values[TN_MAX_INSTRUCTIONS] = {0};
+    const tn_program *program = spec->program;
+    const tn_launch *launch = at->launch;
+    tn_dtype dtype = program->instructions[program->outputs[0]].dtype;
+    folding f = {spec->fold, .dtype = dtype == TN_FLOAT32 ? TN_FLOAT64 : dtype};
+    int64_t length = launch->inner_rank ? launch->shape[launch->rank - 1] : 1;
+    do {
+        for (int64_t first = 0; first < length; first += STRIP) {
+            int count = strip_length(first, length);
+            evaluate(program, at, first, count, 0, values);
+            for (int k = 0; k < count; k++)
+                fold_in(&f, values[program->outputs[0]][k]);
+        }
+    } while (advance(at, launch->rank - launch->inner_rank, launch->rank - 1));
+    if (f.fold == TN_FOLD_SUM && f.dtype == TN_FLOAT64)
+        f.result.real += f.lost;
+    return f.fold >= TN_FOLD_ARGMAX ? f.where : ref_cast(f.result, f.dtype, spec->output_dtype);
+}
+
+static void reduce(const tn_kernel_spec *spec, const tn_launch *launch, strip *values)
+{
     cursor at = first_position(launch);
     do
         write_output(&at, 0, 0, fold_one(spec, &at, values));
     while (advance(&at, 0, launch->rank - launch->inner_rank));
+}
+
+static tn_status run_program(const tn_kernel_spec *spec, const tn_launch *launch)
+{
+    strip *values = calloc((size_t)spec->program->instruction_count, sizeof *values);
+    if (!values)
+        return tn_fail(TN_ERROR_MEMORY, "out of host memory for a program's values");
+    if (spec->kind == TN_KERNEL_MAP)
+        map(spec->program, launch, values);
+    else
+        reduce(spec, launch, values);
+    free(values);
+    return TN_OK;
 }
 
 /* One row of the result: `sums` gets the row of the left matrix by all of `right`, (K, N). */
@@ -217,11 +259,8 @@ tn_status ref_run(const tn_kernel_spec *spec, const tn_launch *launch)
 {
     switch (spec->kind) {
     case TN_KERNEL_MAP:
-        map(spec->program, launch);
-        return TN_OK;
     case TN_KERNEL_REDUCE:
-        reduce(spec, launch);
-        return TN_OK;
+        return run_program(spec, launch);
     case TN_KERNEL_MATMUL:
         return matmul(launch);
     default:

@@ -4,9 +4,13 @@
 
 #include <math.h>
 
+/* Of an integer or a bool. */
 static int width_of(tn_dtype dtype)
 {
-    return 8 * (int)tn_dtype_size(dtype);
+    static const int widths[TN_DTYPE_END] = {
+        [TN_BOOL] = 8,   [TN_INT8] = 8,    [TN_UINT8] = 8,  [TN_INT16] = 16, [TN_UINT16] = 16,
+        [TN_INT32] = 32, [TN_UINT32] = 32, [TN_INT64] = 64, [TN_UINT64] = 64};
+    return widths[dtype];
 }
 
 static ref_value wrapped(uint64_t bits, tn_dtype dtype)
@@ -137,14 +141,14 @@ static double greater_of(double a, double b)
 static double on_reals(tn_opcode opcode, double a, double b)
 {
     static double (*const unary[TN_OPCODE_END])(double) = {
-        [TN_OPCODE_ABS] = fabs,        [TN_OPCODE_FLOOR] = floor, [TN_OPCODE_CEIL] = ceil,
-        [TN_OPCODE_ROUND] = nearbyint, [TN_OPCODE_TRUNC] = trunc, [TN_OPCODE_SQRT] = sqrt,
-        [TN_OPCODE_EXP] = exp,         [TN_OPCODE_EXP2] = exp2,   [TN_OPCODE_EXPM1] = expm1,
-        [TN_OPCODE_LOG] = log,         [TN_OPCODE_LOG2] = log2,   [TN_OPCODE_LOG10] = log10,
-        [TN_OPCODE_LOG1P] = log1p,     [TN_OPCODE_SIN] = sin,     [TN_OPCODE_COS] = cos,
-        [TN_OPCODE_TAN] = tan,         [TN_OPCODE_ASIN] = asin,   [TN_OPCODE_ACOS] = acos,
-        [TN_OPCODE_ATAN] = atan,       [TN_OPCODE_SINH] = sinh,   [TN_OPCODE_COSH] = cosh,
-        [TN_OPCODE_TANH] = tanh,       [TN_OPCODE_ERF] = erf,
+        [TN_OPCODE_FLOOR] = floor, [TN_OPCODE_CEIL] = ceil,   [TN_OPCODE_ROUND] = nearbyint,
+        [TN_OPCODE_TRUNC] = trunc, [TN_OPCODE_SQRT] = sqrt,   [TN_OPCODE_EXP] = exp,
+        [TN_OPCODE_EXP2] = exp2,   [TN_OPCODE_EXPM1] = expm1, [TN_OPCODE_LOG] = log,
+        [TN_OPCODE_LOG2] = log2,   [TN_OPCODE_LOG10] = log10, [TN_OPCODE_LOG1P] = log1p,
+        [TN_OPCODE_SIN] = sin,     [TN_OPCODE_COS] = cos,     [TN_OPCODE_TAN] = tan,
+        [TN_OPCODE_ASIN] = asin,   [TN_OPCODE_ACOS] = acos,   [TN_OPCODE_ATAN] = atan,
+        [TN_OPCODE_SINH] = sinh,   [TN_OPCODE_COSH] = cosh,   [TN_OPCODE_TANH] = tanh,
+        [TN_OPCODE_ERF] = erf,
     };
     /* clang-format off */
     switch (opcode) {
@@ -158,6 +162,7 @@ static double on_reals(tn_opcode opcode, double a, double b)
     case TN_OPCODE_MAXIMUM: return greater_of(a, b);
     case TN_OPCODE_MINIMUM: return -greater_of(-a, -b);
     case TN_OPCODE_NEGATIVE: return -a;
+    case TN_OPCODE_ABS: return fabs(a);
     default: return unary[opcode](a);
     }
     /* clang-format on */
@@ -226,4 +231,76 @@ ref_value ref_apply(tn_opcode opcode, tn_dtype dtype, ref_value a, ref_value b)
     default: return rounded(on_reals(opcode, a.real, b.real), dtype);
     }
     /* clang-format on */
+}
+
+/* ---- The same for `count` elements. The checker's bounds are float64 and use a few opcodes over
+ * and over, so those have loops of their own, in which no choice is left. ---- */
+
+#define INLINING __attribute__((flatten))
+#define EACH(statement) \
+    for (int i = 0; i < count; i++) \
+    statement
+
+INLINING void ref_load_each(tn_dtype dtype, const void *buffer, int64_t first, int64_t stride,
+                            int count, ref_value *to)
+{
+    if (stride == 0) {
+        ref_value value = ref_load(dtype, buffer, first);
+        EACH(to[i] = value);
+    } else if (dtype == TN_FLOAT64) {
+        EACH(to[i] = ref_load(TN_FLOAT64, buffer, first + i * stride));
+    } else {
+        EACH(to[i] = ref_load(dtype, buffer, first + i * stride));
+    }
+}
+
+INLINING void ref_store_each(tn_dtype dtype, void *buffer, int64_t first, int64_t stride, int count,
+                             const ref_value *values)
+{
+    EACH(ref_store(dtype, buffer, first + i * stride, values[i]));
+}
+
+static ref_value reinterpreted(ref_value value, tn_dtype from, tn_dtype to)
+{
+    tn_number raw = {0};
+    ref_store(from, &raw, 0, value);
+    return ref_load(to, &raw, 0);
+}
+
+INLINING void ref_apply_each(const tn_instruction *step, tn_dtype dtype, const ref_value *a,
+                             const ref_value *b, const ref_value *c, int count, ref_value *to)
+{
+    tn_opcode opcode = step->opcode;
+    tn_dtype result = step->dtype;
+#define COMMON(NAME) \
+    case TN_OPCODE_##NAME: \
+        if (dtype == TN_FLOAT64) \
+            EACH(to[i] = ref_apply(TN_OPCODE_##NAME, TN_FLOAT64, a[i], b[i])); \
+        else \
+            EACH(to[i] = ref_apply(TN_OPCODE_##NAME, dtype, a[i], b[i])); \
+        break
+    switch (opcode) {
+        COMMON(ADD);
+        COMMON(SUBTRACT);
+        COMMON(MULTIPLY);
+        COMMON(MAXIMUM);
+        COMMON(EQUAL);
+        COMMON(NOT_EQUAL);
+        COMMON(LESS);
+        COMMON(LESS_EQUAL);
+        COMMON(AND);
+        COMMON(OR);
+        COMMON(ABS);
+    case TN_OPCODE_CAST:
+        EACH(to[i] = ref_cast(a[i], dtype, result));
+        break;
+    case TN_OPCODE_BITCAST:
+        EACH(to[i] = reinterpreted(a[i], dtype, result));
+        break;
+    case TN_OPCODE_WHERE:
+        EACH(to[i] = a[i].bits ? b[i] : c[i]);
+        break;
+    default:
+        EACH(to[i] = ref_apply(opcode, dtype, a[i], b[i]));
+    }
 }
