@@ -83,6 +83,22 @@ const char *shape_written(tn_tensor *x)
     return complaint;
 }
 
+void expect_nothing(const char *found, const char *file, int line)
+{
+    cr_expect(!*found, "%s:%d: %s", file, line, found);
+}
+
+void expect_shape(tn_tensor *x, const char *written, const char *file, int line)
+{
+    const char *found = shape_written(x);
+    cr_expect(strcmp(found, written) == 0, "%s:%d: %s, not %s", file, line, found, written);
+}
+
+void assert_ok(int status, const char *file, int line)
+{
+    cr_assert(status == TN_OK, "%s:%d: %s", file, line, tn_last_error());
+}
+
 const char *failure_differs(tn_status status, tn_status expected, const char *const *words)
 {
     complaint[0] = '\0';

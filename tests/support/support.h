@@ -33,23 +33,24 @@ const char *values_differ(tn_tensor *x, double tolerance, const double *values, 
 const char *integers_differ(tn_tensor *x, const int64_t *values, size_t count);
 const char *failure_differs(tn_status status, tn_status expected, const char *const *words);
 
-#define EXPECT_NOTHING(complaint) \
-    do { \
-        const char *found = complaint; \
-        cr_expect(!*found, "%s", found); \
-    } while (0)
+/* Functions, because each of Criterion's macros is long to compile and to analyse. */
+void expect_nothing(const char *found, const char *file, int line);
+void expect_shape(tn_tensor *x, const char *written, const char *file, int line);
+void assert_ok(int status, const char *file, int line);
+
+#define EXPECT_NOTHING(complaint) expect_nothing(complaint, __FILE__, __LINE__)
 #define EXPECT_VALUES(x, ...) EXPECT_NOTHING(values_differ(x, 0, DOUBLES(__VA_ARGS__)))
 #define EXPECT_CLOSE(x, tolerance, ...) \
     EXPECT_NOTHING(values_differ(x, tolerance, DOUBLES(__VA_ARGS__)))
 #define EXPECT_INTEGERS(x, ...) EXPECT_NOTHING(integers_differ(x, INTEGERS(__VA_ARGS__)))
-#define EXPECT_SHAPE(x, written) cr_expect_str_eq(shape_written(x), written)
+#define EXPECT_SHAPE(x, written) expect_shape(x, written, __FILE__, __LINE__)
 const char *shape_written(tn_tensor *x);
 
 /* The status, and a message that holds each of the words. */
 #define EXPECT_FAILURE(status, expected, ...) \
     EXPECT_NOTHING(failure_differs(status, expected, (const char *const[]){__VA_ARGS__, NULL}))
 #define EXPECT_ERROR(x, expected, ...) EXPECT_FAILURE(tn_status_of(x), expected, __VA_ARGS__)
-#define ASSERT_OK(status) cr_assert((status) == TN_OK, "%s", tn_last_error())
+#define ASSERT_OK(status) assert_ok(status, __FILE__, __LINE__)
 
 /* A path inside the build folder. It lasts until the next call. */
 const char *built(const char *relative);
