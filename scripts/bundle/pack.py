@@ -8,12 +8,14 @@ import sys
 import tarfile
 import tempfile
 from pathlib import Path
+from typing import Final
 
 from portable_tests import write_tests
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build"
 LIMIT_BYTES = 30 << 20
+XZ_PRESET: Final = 2  # the default saves a tenth of the size, in almost three times as long
 # Images to train and to test. The whole data set would fill the archive by itself.
 DATA_SIZES = {"data": (20000, 10000), "data/short": (512, 256)}
 BUILD_LEFTOVERS = ["CMakeFiles", "Testing", "cache", "CMakeCache.txt", "CTestTestfile.cmake"]
@@ -88,7 +90,10 @@ def anonymous(member: tarfile.TarInfo) -> tarfile.TarInfo:
 def main() -> None:
     data, archive = map(Path, sys.argv[1:])
     archive.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory() as scratch, tarfile.open(archive, "w:xz") as tar:
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        tarfile.open(archive, "w:xz", preset=XZ_PRESET) as tar,
+    ):
         bundle = Path(scratch).resolve() / "tenon-gpu-bundle"
         tests = assemble(data, bundle)
         tar.add(bundle, bundle.name, filter=anonymous)
