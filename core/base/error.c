@@ -9,7 +9,8 @@
 #undef tn_fail_in
 #undef tn_fail_host_memory
 
-static _Thread_local char message[TN_MESSAGE_SIZE];
+/* Room to list every weight of a large model. */
+static _Thread_local char message[16 * TN_MESSAGE_SIZE];
 
 const char *tn_version(void)
 {
@@ -23,7 +24,7 @@ const char *tn_last_error(void)
 
 tn_status tn_fail(tn_status status, const char *format, ...)
 {
-    char text[TN_MESSAGE_SIZE]; /* the arguments may point into `message` */
+    char text[sizeof message]; /* the arguments may point into `message` */
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
