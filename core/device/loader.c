@@ -263,6 +263,17 @@ void tn_plugins_discover(void)
     pthread_mutex_unlock(&lock);
 }
 
+tn_status tn_plugin_load_optional(const char *name)
+{
+    if (!own_path[0])
+        return tn_fail(TN_ERROR_PLUGIN, "cannot find plugin %s: the library's folder is unknown",
+                       name);
+    char path[2 * PATH_MAX];
+    snprintf(path, sizeof path, "%.*s/tenon/optional/%s.so",
+             (int)(strrchr(own_path, '/') - own_path), own_path, name);
+    return tn_plugin_load(path);
+}
+
 tn_status tn_plugin_load(const char *path)
 {
     if (!path)

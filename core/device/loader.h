@@ -11,6 +11,9 @@ void tn_loader_set_op_registrar(tn_status (*registrar)(const tn_plugin *plugin, 
 /* Loads the plugins on the search path, the first time that it is called. */
 void tn_plugins_discover(void);
 
+/* Loads NAME.so from the folder tenon/optional beside the library. */
+tn_status tn_plugin_load_optional(const char *name);
+
 /* NULL if no plugin has it. */
 const tn_backend *tn_backend_named(const char *name);
 
@@ -19,6 +22,9 @@ const char *tn_backend_origin(const tn_backend *backend);
 
 /* Whether a plugin's file is in the folder beside the library. */
 bool tn_is_bundled(const char *path);
+
+/* Whether a device has been selected yet, by a call or by the first use of one. */
+bool tn_has_selected_device(void);
 
 /* Adds to the thread's message why each refused plugin was refused. */
 void tn_error_append_refusals(void);

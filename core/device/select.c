@@ -111,6 +111,11 @@ static void note_if_named(tn_device *device, const char *choice)
                  choice && !strchr(choice, ',') && strcasestr(choice, device->backend->name));
 }
 
+bool tn_has_selected_device(void)
+{
+    return atomic_load(&selected) != NULL;
+}
+
 static tn_status find_selected(tn_device **device)
 {
     *device = atomic_load(&selected);

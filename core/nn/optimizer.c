@@ -1,145 +1,265 @@
-/* An optimiser's life: its state, its steps and its rate. */
+/* An optimiser's life: its groups, its state and its set-up. */
 #include "nn/optimizer.h"
 
 #include "dispatch/node.h"
 
-#include <tenon/autograd.h>
-
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 
-tn_status tn_check_option(const char *optimizer, const char *name, double value, double limit)
+tn_status tn_fail_no_optimizer(const char *call)
+{
+    return tn_fail(TN_ERROR_ARGUMENT, "%s: the optimiser is NULL", call);
+}
+
+static tn_status check_option(const char *name, double value, double limit)
 {
     if (value >= 0 && value < limit)
         return TN_OK;
-    return tn_fail(TN_ERROR_ARGUMENT, "%s: %s is %g; it must be in [0, %g)", optimizer, name, value,
-                   limit);
+    return tn_fail(TN_ERROR_ARGUMENT, "%s is %g; it must be in [0, %g)", name, value, limit);
 }
 
-tn_status tn_infer_update(const tn_op_call *call, tn_inference *inference)
-{
-    inference->operand_dtype = call->inputs[0]->dtype;
-    return tn_infer_writes_only(call, inference);
-}
+/* ---- Groups ---- */
 
-tn_status tn_run_update(const tn_op *op, tn_tensor *const *inputs, const tn_attribute *attributes)
+static tn_status check_parameters(const tn_optimizer *optimizer, tn_tensor *const *parameters,
+                                  int count)
 {
-    return tn_status_of(tn_apply(op, inputs, attributes));
-}
-
-static tn_status check_parameters(const char *name, tn_tensor *const *parameters, int count)
-{
-    if (!parameters || count < 1)
-        return tn_fail(TN_ERROR_ARGUMENT, "%s: it was given no parameters", name);
+    if (count < 0 || (count && !parameters) || (!count && !optimizer->slot_count))
+        return tn_fail(TN_ERROR_ARGUMENT, "it was given no parameters");
     for (int i = 0; i < count; i++) {
         const tn_node *node = tn_node_of(parameters[i]);
         if (tn_failed(parameters[i]))
             return tn_status_of(parameters[i]);
         if (!node || node->op)
-            return tn_fail(TN_ERROR_AUTOGRAD, "%s: tensor %d is not a parameter; use tn_parameter",
-                           name, i);
+            return tn_fail(TN_ERROR_AUTOGRAD, "tensor %d is not a parameter; use tn_parameter", i);
         for (int earlier = 0; earlier < i; earlier++)
-            if (parameters[earlier] == parameters[i])
-                return tn_fail(TN_ERROR_ARGUMENT, "%s: parameters %d and %d are the same", name,
-                               earlier, i);
+            if (tn_node_of(parameters[earlier]) == node)
+                return tn_fail(TN_ERROR_ARGUMENT, "parameters %d and %d are the same", earlier, i);
+        for (int slot = 0; slot < optimizer->slot_count; slot++)
+            if (tn_node_of(optimizer->slots[slot].parameter) == node)
+                return tn_fail(TN_ERROR_ARGUMENT, "parameter %d is in an earlier group", i);
     }
     return TN_OK;
 }
 
-static tn_status fill_slot(tn_slot *slot, const tn_slot *previous, const tn_state_plan *plan)
+/* Sets `*kept` to a reference of the caller's, even on failure. */
+static tn_status keep_full(tn_tensor **kept, tn_device *device, tn_shape shape, double value,
+                           tn_dtype dtype)
 {
-    const tn_tensor *parameter = slot->parameter;
-    tn_this_thread.device = parameter->device;
-    bool shares = previous && previous->parameter->device == parameter->device;
-    slot->rate = tn_retain(shares ? previous->rate : tn_full(TN_RANK0, plan->rate, TN_FLOAT64));
-    tn_status status = tn_status_of(slot->rate);
-    for (int i = 0; !status && i < plan->moments + plan->counts_steps; i++) {
-        slot->state[i] = tn_retain(i < plan->moments ? tn_zeros(parameter->layout.shape,
-                                                                tn_compute_dtype(parameter->dtype))
-                                                     : tn_zeros(TN_RANK0, TN_FLOAT64));
-        status = tn_status_of(slot->state[i]);
+    tn_device *outer = tn_this_thread.device;
+    tn_this_thread.device = device;
+    tn_scope *scope = tn_scope_open();
+    *kept = tn_retain(tn_full(shape, value, dtype));
+    tn_scope_close(scope);
+    tn_this_thread.device = outer;
+    return tn_status_of(*kept);
+}
+
+static tn_status fill_slot(tn_slot *slot, const tn_rule *rule, tn_tensor *parameter)
+{
+    *slot = (tn_slot){.parameter = tn_retain(parameter)};
+    tn_status status = TN_OK;
+    for (int i = 0; !status && i < TN_MAX_RULE_STATES && rule->states[i].name; i++) {
+        const tn_rule_state *state = &rule->states[i];
+        status =
+            keep_full(&slot->state[i], parameter->device,
+                      state->is_number ? TN_RANK0 : parameter->layout.shape, state->first_value,
+                      state->is_number ? TN_FLOAT64 : tn_compute_dtype(parameter->dtype));
     }
     return status;
 }
 
-tn_status tn_optimizer_new(const tn_state_plan *plan, tn_tensor *const *parameters, int count,
-                           tn_optimizer **result)
+static void drop_slots_from(tn_optimizer *optimizer, int first)
 {
-    tn_status status = check_parameters(plan->name, parameters, count);
+    while (optimizer->slot_count > first) {
+        tn_slot *slot = &optimizer->slots[--optimizer->slot_count];
+        tn_release(slot->parameter);
+        for (int i = 0; i < TN_MAX_RULE_STATES; i++)
+            tn_release(slot->state[i]);
+    }
+}
+
+static tn_status make_room(tn_optimizer *optimizer, int count)
+{
+    size_t bytes = ((size_t)optimizer->slot_count + (size_t)count) * sizeof(tn_slot);
+    tn_slot *slots = realloc(optimizer->slots, bytes);
+    if (slots)
+        optimizer->slots = slots;
+    tn_group *groups =
+        realloc(optimizer->groups, ((size_t)optimizer->group_count + 1) * sizeof(tn_group));
+    if (groups)
+        optimizer->groups = groups;
+    return slots && groups ? TN_OK : tn_fail_host_memory(bytes);
+}
+
+static tn_status add_group(tn_optimizer *optimizer, tn_tensor *const *parameters, int count,
+                           double rate, double weight_decay)
+{
+    tn_status status = check_parameters(optimizer, parameters, count);
+    if (!status && (check_option("the rate", rate, INFINITY) ||
+                    check_option("the weight decay", weight_decay, INFINITY)))
+        status = TN_ERROR_ARGUMENT;
     if (!status)
-        status = tn_check_option(plan->name, "the rate", plan->rate, INFINITY);
+        status = make_room(optimizer, count);
     if (status)
         return status;
-    size_t bytes = sizeof(tn_optimizer) + (size_t)count * sizeof(tn_slot);
-    tn_optimizer *optimizer = calloc(1, bytes);
-    if (!optimizer)
-        return tn_fail_host_memory(bytes);
-    optimizer->count = count;
-    tn_device *outer = tn_this_thread.device;
-    tn_scope *scope = tn_scope_open();
-    for (int i = 0; !status && i < count; i++) {
-        optimizer->slots[i].parameter = tn_retain(parameters[i]);
-        status = fill_slot(&optimizer->slots[i], i ? &optimizer->slots[i - 1] : NULL, plan);
+    int first = optimizer->slot_count;
+    if (!first)
+        optimizer->device = parameters[0]->device;
+    tn_group group = {.weight_decay = weight_decay, .end = first + count};
+    status = keep_full(&group.rate, optimizer->device, TN_RANK0, rate, TN_FLOAT64);
+    for (int i = 0; !status && i < count; i++)
+        status =
+            fill_slot(&optimizer->slots[optimizer->slot_count++], &optimizer->rule, parameters[i]);
+    if (!status) {
+        optimizer->groups[optimizer->group_count++] = group;
+        return TN_OK;
     }
-    tn_scope_close(scope);
-    tn_this_thread.device = outer;
-    if (status)
-        tn_optimizer_free(optimizer);
-    *result = status ? NULL : optimizer;
+    drop_slots_from(optimizer, first);
+    tn_release(group.rate);
     return status;
+}
+
+tn_status tn_optimizer_add_group(tn_optimizer *optimizer, tn_tensor *const *parameters, int count,
+                                 double rate, double weight_decay)
+{
+    if (!optimizer)
+        return tn_fail_no_optimizer("optimizer_add_group");
+    tn_status status = add_group(optimizer, parameters, count, rate, weight_decay);
+    return status ? tn_fail_in(status, "optimizer_add_group") : TN_OK;
+}
+
+/* ---- Making and freeing ---- */
+
+static tn_status set_up(tn_optimizer *optimizer, tn_tensor *const *parameters, int count)
+{
+    const tn_rule *rule = &optimizer->rule;
+    for (int i = 0; i < TN_MAX_RULE_OPTIONS && rule->options[i].name; i++)
+        if (check_option(rule->options[i].name, rule->options[i].value, rule->options[i].limit))
+            return TN_ERROR_ARGUMENT;
+    tn_status status = add_group(optimizer, parameters, count, rule->rate, rule->weight_decay);
+    for (int i = 0; !status && i < TN_NUMBER_COUNT; i++)
+        status = keep_full(&optimizer->numbers[i], optimizer->device, TN_RANK0, i == TN_LOSS_SCALE,
+                           TN_FLOAT64);
+    return status;
+}
+
+tn_status tn_optimizer_new(const tn_rule *rule, tn_tensor *const *parameters, int count,
+                           tn_optimizer **result)
+{
+    if (!result)
+        return tn_fail(TN_ERROR_ARGUMENT, "%s: optimizer is NULL", rule->name);
+    *result = NULL;
+    tn_optimizer *optimizer = calloc(1, sizeof *optimizer);
+    if (!optimizer)
+        return tn_fail_host_memory(sizeof *optimizer);
+    optimizer->rule = *rule;
+    tn_status status = set_up(optimizer, parameters, count);
+    if (status) {
+        tn_optimizer_free(optimizer);
+        return tn_fail_in(status, rule->name);
+    }
+    *result = optimizer;
+    return TN_OK;
 }
 
 void tn_optimizer_free(tn_optimizer *optimizer)
 {
-    for (int i = 0; optimizer && i < optimizer->count; i++) {
-        tn_slot *slot = &optimizer->slots[i];
-        tn_release(slot->parameter);
-        tn_release(slot->rate);
-        for (int k = 0; k < TN_COUNT(slot->state); k++)
-            tn_release(slot->state[k]);
-    }
+    if (!optimizer)
+        return;
+    drop_slots_from(optimizer, 0);
+    for (int i = 0; i < optimizer->group_count; i++)
+        tn_release(optimizer->groups[i].rate);
+    for (int i = 0; i < TN_NUMBER_COUNT; i++)
+        tn_release(optimizer->numbers[i]);
+    free(optimizer->slots);
+    free(optimizer->groups);
     free(optimizer);
 }
 
-static tn_status fail_null(const char *call)
-{
-    return tn_fail(TN_ERROR_ARGUMENT, "%s: the optimiser is NULL", call);
-}
+/* ---- Setting up ---- */
 
-tn_status tn_optimizer_step(tn_optimizer *optimizer)
+tn_status tn_optimizer_set_group_rate(tn_optimizer *optimizer, int group, double rate)
 {
     if (!optimizer)
-        return fail_null("optimizer_step");
-    bool recording = tn_set_grad_mode(false), strict = tn_set_strict_shapes(false);
-    tn_scope *scope = tn_scope_open();
-    tn_status status = TN_OK;
-    for (int i = 0; !status && i < optimizer->count; i++) {
-        const tn_slot *slot = &optimizer->slots[i];
-        if (tn_has_grad(slot->parameter))
-            status = optimizer->update(optimizer, slot, tn_grad_of(slot->parameter));
-    }
-    tn_scope_close(scope);
-    tn_set_strict_shapes(strict);
-    tn_set_grad_mode(recording);
-    return status;
-}
-
-tn_status tn_optimizer_zero_grad(tn_optimizer *optimizer)
-{
-    if (!optimizer)
-        return fail_null("optimizer_zero_grad");
-    for (int i = 0; i < optimizer->count; i++)
-        tn_zero_grad(optimizer->slots[i].parameter);
-    return TN_OK;
+        return tn_fail_no_optimizer("optimizer_set_rate");
+    if (group < 0 || group >= optimizer->group_count)
+        return tn_fail(TN_ERROR_INDEX, "optimizer_set_rate: there is no group %d among %d", group,
+                       optimizer->group_count);
+    if (check_option("the rate", rate, INFINITY))
+        return tn_fail_in(TN_ERROR_ARGUMENT, "optimizer_set_rate");
+    return tn_fill(optimizer->groups[group].rate, rate);
 }
 
 tn_status tn_optimizer_set_rate(tn_optimizer *optimizer, double rate)
 {
+    tn_status status = tn_optimizer_set_group_rate(optimizer, 0, rate);
+    for (int group = 1; !status && group < optimizer->group_count; group++)
+        status = tn_optimizer_set_group_rate(optimizer, group, rate);
+    return status;
+}
+
+static tn_status check_schedule(const tn_schedule *schedule)
+{
+    if ((unsigned)schedule->decay > TN_DECAY_COSINE)
+        return tn_fail(TN_ERROR_ARGUMENT, "%d is no kind of decay", (int)schedule->decay);
+    if (schedule->warmup_steps < 0 ||
+        (schedule->decay && schedule->total_steps < schedule->warmup_steps))
+        return tn_fail(TN_ERROR_ARGUMENT,
+                       "the warm-up has %" PRId64 " steps; it must have from 0 to the %" PRId64
+                       " of the whole",
+                       schedule->warmup_steps, schedule->total_steps);
+    return check_option("the first factor", schedule->first_factor, INFINITY)
+               ? TN_ERROR_ARGUMENT
+               : check_option("the last factor", schedule->last_factor, INFINITY);
+}
+
+tn_status tn_optimizer_set_schedule(tn_optimizer *optimizer, const tn_schedule *schedule)
+{
     if (!optimizer)
-        return fail_null("optimizer_set_rate");
-    tn_status status = tn_check_option("optimizer_set_rate", "the rate", rate, INFINITY);
-    for (int i = 0; !status && i < optimizer->count; i++)
-        if (i == 0 || optimizer->slots[i].rate != optimizer->slots[i - 1].rate)
-            status = tn_set(optimizer->slots[i].rate, TN_RANK0, rate);
+        return tn_fail_no_optimizer("optimizer_set_schedule");
+    if (schedule && check_schedule(schedule))
+        return tn_fail_in(TN_ERROR_ARGUMENT, "optimizer_set_schedule");
+    optimizer->schedule = schedule ? *schedule : (tn_schedule){0};
+    return TN_OK;
+}
+
+tn_status tn_optimizer_set_clipping(tn_optimizer *optimizer, tn_clipping clipping, double limit)
+{
+    if (!optimizer)
+        return tn_fail_no_optimizer("optimizer_set_clipping");
+    if ((unsigned)clipping > TN_CLIP_VALUE)
+        return tn_fail(TN_ERROR_ARGUMENT, "optimizer_set_clipping: %d is no kind of clipping",
+                       (int)clipping);
+    if (clipping && !(limit > 0))
+        return tn_fail(TN_ERROR_ARGUMENT,
+                       "optimizer_set_clipping: the limit is %g; it must be above 0", limit);
+    optimizer->clipping = clipping;
+    optimizer->clipping_limit = clipping ? limit : 0;
+    return TN_OK;
+}
+
+tn_status tn_optimizer_scale_loss(tn_optimizer *optimizer, const tn_loss_scaling *given)
+{
+    if (!optimizer)
+        return tn_fail_no_optimizer("optimizer_scale_loss");
+    tn_loss_scaling options = given ? *given : (tn_loss_scaling){0};
+    options.first_scale = options.first_scale != 0 ? options.first_scale : 65536;
+    options.growth = options.growth != 0 ? options.growth : 2;
+    options.backoff = options.backoff != 0 ? options.backoff : 0.5;
+    options.growth_interval = options.growth_interval ? options.growth_interval : 2000;
+    if (check_option("the first scale", options.first_scale, INFINITY) ||
+        check_option("the backoff", options.backoff, 1))
+        return tn_fail_in(TN_ERROR_ARGUMENT, "optimizer_scale_loss");
+    if (!(options.growth >= 1) || options.growth_interval < 1)
+        return tn_fail(TN_ERROR_ARGUMENT,
+                       "optimizer_scale_loss: the growth, %g, or its interval, %" PRId64
+                       ", is below 1",
+                       options.growth, options.growth_interval);
+    tn_status status = tn_fill(optimizer->numbers[TN_LOSS_SCALE], options.first_scale);
+    if (!status) {
+        optimizer->scaling = options;
+        optimizer->scales_loss = true;
+    }
     return status;
 }

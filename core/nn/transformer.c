@@ -26,21 +26,6 @@ static tn_tensor *split_heads(const attention *self, tn_tensor *x)
     return tn_swap_axes(tn_reshape(x, shape), -3, -2);
 }
 
-/* Dropout needs the weights themselves, which tn_attention never holds whole. */
-static tn_tensor *attend_with_dropout(const tn_layer *layer, tn_tensor *const *parts,
-                                      const tn_attention_options *masking,
-                                      const tn_forward_options *options)
-{
-    const attention *self = layer->context;
-    tn_tensor *scores = tn_matmul(parts[0], tn_matrix_transpose(parts[1]));
-    tn_tensor *weights =
-        tn_call("attention_weights", TN_INPUTS(scores, masking->mask), 2,
-                (tn_named_attribute[]){{"is_causal", {.integer = masking->is_causal}},
-                                       {"scale", {.number = *masking->scale}},
-                                       {0}});
-    return tn_matmul(tn_layer_dropout(layer, weights, self->options.dropout, options), parts[2]);
-}
-
 static tn_tensor *attention_forward(tn_layer *layer, tn_tensor *x,
                                     const tn_forward_options *options, void *context)
 {
@@ -57,15 +42,15 @@ static tn_tensor *attention_forward(tn_layer *layer, tn_tensor *x,
     for (int i = 0; i < 3; i++)
         parts[i] = split_heads(self, parts[i]);
 
-    tn_attention_options masking = {
-        .mask = options->mask, .is_causal = self->options.is_causal, .scale = &self->options.scale};
-    if (options->cache) {
-        masking.mask = tn_kv_cache_extend(layer, options, masking.is_causal, &parts[1], &parts[2]);
-        masking.is_causal = false;
-    }
-    tn_tensor *mixed = layer->training && self->options.dropout > 0
-                           ? attend_with_dropout(layer, parts, &masking, options)
-                           : tn_attention(parts[0], parts[1], parts[2], &masking);
+    tn_attention_options chosen = {.mask = options->mask,
+                                   .is_causal = self->options.is_causal && !options->cache,
+                                   .scale = &self->options.scale,
+                                   .dropout_p = layer->training ? self->options.dropout : 0,
+                                   .generator = options->generator};
+    if (options->cache)
+        chosen.mask =
+            tn_kv_cache_extend(layer, options, self->options.is_causal, &parts[1], &parts[2]);
+    tn_tensor *mixed = tn_attention(parts[0], parts[1], parts[2], &chosen);
     return tn_layer_forward(self->out, tn_reshape(tn_swap_axes(mixed, -3, -2), shape), options);
 }
 

@@ -31,8 +31,8 @@ tn_status training_join(training *run);
 /* Notes a setting, such as "--batch", that a run must share with the checkpoint that it resumes. */
 tn_status training_note(training *run, const char *name, const char *format, ...) TN_PRINTF(3, 4);
 
-/* Resumes from the checkpoint if there is one, has the optimiser average over the ranks, and starts
- * to catch SIGINT and SIGTERM. A second one ends the process at once. */
+/* Resumes from the checkpoint if there is one, has the optimiser average over the ranks, and, if
+ * there is a path, starts to catch SIGINT and SIGTERM. A second one ends the process at once. */
 tn_status training_begin(training *run);
 
 /* Advances the position, agrees with the other ranks on `interrupted`, and saves if it is time. */

@@ -1,139 +1,206 @@
-/* Trains a 784-256-128-10 network on Fashion-MNIST, on the backend that TENON_BACKEND names. */
+/* Trains a network on Fashion-MNIST, on the backend that TENON_BACKEND names. */
 #include "dataset.h"
 #include "options.h"
 #include "progress.h"
+#include "training.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdio.h>
 #include <tenon/tenon.h>
 
-enum { LAYERS = 3, BATCH = 128 };
-static const int64_t widths[LAYERS + 1] = {PIXELS, 256, 128, CLASSES};
-static const double first_rate = 1e-3;
+typedef struct trainer {
+    const options *chosen;
+    training run;
+    dataset data;
+    int64_t whole_batch; /* of all ranks together */
+    int64_t batches;     /* in an epoch */
+    tn_tensor *order;    /* this epoch's shuffle */
+} trainer;
 
-typedef struct network {
-    tn_tensor *parameters[2 * LAYERS]; /* each layer's weight (out, in), then its bias (out) */
-} network;
-
-static network network_create(tn_tensor *generator)
+static int64_t smaller(int64_t a, int64_t b)
 {
-    network net;
-    for (size_t layer = 0; layer < LAYERS; layer++) {
-        int64_t in = widths[layer], out = widths[layer + 1];
-        double bound = 1 / sqrt((double)in);
-        tn_tensor *weight = tn_uniform(generator, TN_SHAPE(out, in), -bound, bound, TN_FLOAT32);
-        tn_tensor *bias = tn_uniform(generator, TN_SHAPE(out), -bound, bound, TN_FLOAT32);
-        net.parameters[2 * layer] = tn_parameter(weight);
-        net.parameters[2 * layer + 1] = tn_parameter(bias);
-    }
-    return net;
+    return a < b ? a : b;
 }
 
-/* Images (N, 784) of bytes give logits (N, 10). */
-static tn_tensor *forward(const network *net, tn_tensor *images)
+static tn_status make_model(trainer *self)
 {
-    tn_tensor *const *p = net->parameters;
-    tn_tensor *x = tn_divide(images, tn_scalar(255));
-    x = tn_relu(tn_linear(x, p[0], p[1]));
-    x = tn_relu(tn_linear(x, p[2], p[3]));
-    return tn_linear(x, p[4], p[5]);
+    const options *chosen = self->chosen;
+    tn_checkpoint *state = &self->run.state;
+    state->generator = tn_generator((uint64_t)chosen->seed);
+    state->model = tn_model_new();
+    chosen->model->add_layers(state->model, chosen->width);
+    if (chosen->precision != TN_FLOAT32)
+        tn_layer_set_precision(state->model, chosen->precision);
+    return tn_layer_initialize(state->model, state->generator); /* reports any failure above */
 }
 
-/* Learns from the examples that order[first : first + BATCH] names. */
-static tn_status train_step(const network *net, tn_optimizer *optimizer, const dataset *data,
-                            tn_tensor *order, int64_t first, double *loss_value)
+static tn_status make_optimizer(trainer *self)
 {
-    tn_scope *scope = tn_scope_open();
-    tn_tensor *batch = tn_slice(order, TN_CUTS(TN_RANGE(first, first + BATCH)));
-    tn_tensor *logits = forward(net, tn_take(data->images, batch, 0));
-    tn_tensor *loss = tn_cross_entropy(logits, tn_take(data->labels, batch, 0), NULL);
+    tn_checkpoint *state = &self->run.state;
+    tn_adamw_options adamw = TN_ADAMW_DEFAULTS;
+    adamw.rate = self->chosen->rate;
+    tn_schedule falling = {TN_DECAY_LINEAR, .total_steps = self->chosen->epochs * self->batches};
+    tn_tensor *const *parameters;
+    int count;
+    tn_status status = tn_layer_parameters(state->model, NULL, &parameters, &count);
+    if (status == TN_OK)
+        status = tn_adamw_create(parameters, count, &adamw, &state->optimizer);
+    if (status == TN_OK)
+        status = tn_optimizer_set_schedule(state->optimizer, &falling);
+    if (status == TN_OK && self->chosen->precision == TN_FLOAT16)
+        status = tn_optimizer_scale_loss(state->optimizer, NULL);
+    return status;
+}
 
-    tn_status status = tn_backward(loss); /* reports a failure of any call above */
+/* What a checkpoint holds besides the model, the optimiser and the generator. */
+static tn_status note_extras(trainer *self)
+{
+    const options *chosen = self->chosen;
+    training *run = &self->run;
+    self->order = tn_zeros(TN_SHAPE(self->data.count), TN_INT64);
+    if (training_note(run, "--model", "%s", chosen->model->name) ||
+        training_note(run, "--width", "%" PRId64, chosen->width) ||
+        training_note(run, "--epochs", "%" PRId64, chosen->epochs) ||
+        training_note(run, "--batch times the ranks", "%" PRId64, self->whole_batch) ||
+        training_note(run, "--rate", "%.15g", chosen->rate) ||
+        training_note(run, "--precision", "%s", tn_dtype_name(chosen->precision)) ||
+        training_note(run, "--seed", "%" PRId64, chosen->seed))
+        return TN_ERROR_MEMORY;
+    return tn_archive_put(run->state.extras, "order", self->order);
+}
+
+/* Learns from the examples that inputs[0] names, and gives the mean loss of all ranks. */
+static tn_status learn(void *context, tn_tensor *const *inputs, tn_tensor **outputs)
+{
+    const trainer *self = context;
+    tn_optimizer *optimizer = self->run.state.optimizer;
+    tn_tensor *images = tn_take(self->data.images, inputs[0], 0);
+    tn_tensor *labels = tn_take(self->data.labels, inputs[0], 0);
+    tn_tensor *logits = tn_layer_forward(self->run.state.model, images, NULL);
+    tn_tensor *loss = tn_cross_entropy(tn_astype(logits, TN_FLOAT32), labels, NULL);
+
+    tn_status status = tn_optimizer_backward(optimizer, loss, 1); /* reports any failure above */
     if (status == TN_OK)
         status = tn_optimizer_step(optimizer);
     if (status == TN_OK)
         status = tn_optimizer_zero_grad(optimizer);
+    outputs[0] = status == TN_OK ? tn_parallel_mean(loss) : tn_error(status);
+    return status;
+}
+
+/* One step, on this rank's share of the epoch's batch of that number. */
+static tn_status train_step(trainer *self, int64_t number, double *loss_value)
+{
+    int64_t first = number * self->whole_batch + self->run.ranks.rank * self->chosen->batch;
+    tn_scope *scope = tn_scope_open();
+    tn_tensor *picks = tn_slice(self->order, TN_CUTS(TN_RANGE(first, first + self->chosen->batch)));
+    tn_tensor *loss;
+    tn_status status = learn(self, &picks, &loss);
     if (status == TN_OK)
         status = tn_item(loss, loss_value);
     tn_scope_close(scope); /* frees every temporary */
     return status;
 }
 
-/* Each epoch takes the whole batches of a new shuffle, at a rate that falls in even steps. */
-static tn_status train(const network *net, const dataset *data, tn_tensor *generator,
-                       const options *chosen)
+/* An epoch takes the whole batches of a new shuffle. A resumed run may start in the middle. */
+static tn_status train_epoch(trainer *self, int64_t last_step)
 {
-    tn_optimizer *optimizer;
-    tn_status status = tn_adamw_create(net->parameters, 2 * LAYERS, NULL, &optimizer);
-    int64_t batches = data->count / BATCH, steps_left = chosen->steps;
-
-    for (int64_t epoch = 0; status == TN_OK && epoch < chosen->epochs && steps_left > 0; epoch++) {
-        int64_t steps = steps_left < batches ? steps_left : batches;
-        steps_left -= steps;
-        progress bar = progress_start(epoch + 1, steps, BATCH, chosen->trace);
-        tn_scope *scope = tn_scope_open();
-        tn_tensor *order = tn_permutation(generator, data->count);
-        double done = (double)epoch / (double)chosen->epochs;
-        status = tn_optimizer_set_rate(optimizer, first_rate * (1 - done));
-        for (int64_t step = 0; status == TN_OK && step < steps; step++) {
-            double loss;
-            status = train_step(net, optimizer, data, order, step * BATCH, &loss);
-            if (status == TN_OK)
-                progress_step(&bar, loss);
+    training *run = &self->run;
+    int64_t epoch = run->state.position / self->batches, step = run->state.position % self->batches;
+    int64_t end = smaller(self->batches, last_step - epoch * self->batches);
+    tn_scope *scope = tn_scope_open();
+    tn_status status =
+        step ? TN_OK
+             : tn_assign(self->order, tn_permutation(run->state.generator, self->data.count));
+    tn_scope_close(scope);
+    progress bar = progress_start(epoch + 1, step, end, self->whole_batch, self->chosen->trace);
+    for (; status == TN_OK && step < end && !run->interrupted; step++) {
+        double loss;
+        status = train_step(self, step, &loss);
+        if (status == TN_OK) {
+            progress_step(&bar, loss);
+            status = training_count_step(run);
         }
-        tn_scope_close(scope);
-        progress_finish(&bar);
     }
-    tn_optimizer_free(optimizer);
+    progress_finish(&bar);
     return status;
 }
 
-static tn_status print_accuracy(const network *net, const dataset *data)
+static tn_status train(trainer *self)
 {
-    bool grad_mode = tn_set_grad_mode(false);
-    tn_tensor *guesses = tn_argmax(forward(net, data->images), TN_AXES(1), false);
-    tn_set_grad_mode(grad_mode);
+    int64_t last_step = smaller(self->chosen->steps, self->chosen->epochs * self->batches);
+    tn_status status = training_begin(&self->run);
+    while (status == TN_OK && self->run.state.position < last_step && !self->run.interrupted)
+        status = train_epoch(self, last_step);
+    return status == TN_OK ? training_save(&self->run) : status;
+}
 
-    double right;
-    tn_status status = tn_item(tn_sum(tn_equal(guesses, data->labels), TN_ALL_AXES, false), &right);
+static tn_status print_accuracy(tn_layer *model, const dataset *data)
+{
+    enum { AT_ONCE = 500 };
+    bool grad_mode = tn_set_grad_mode(false);
+    tn_status status = tn_layer_set_training(model, false);
+    double right = 0;
+    for (int64_t first = 0; status == TN_OK && first < data->count; first += AT_ONCE) {
+        tn_scope *scope = tn_scope_open();
+        tn_cut rows = TN_RANGE(first, first + AT_ONCE);
+        tn_tensor *logits = tn_layer_forward(model, tn_slice(data->images, &rows, 1), NULL);
+        tn_tensor *hits =
+            tn_equal(tn_argmax(logits, TN_AXES(1), false), tn_slice(data->labels, &rows, 1));
+        double count = 0;
+        status = tn_item(tn_sum(hits, TN_ALL_AXES, false), &count);
+        right += count;
+        tn_scope_close(scope);
+    }
+    tn_set_grad_mode(grad_mode);
     if (status == TN_OK)
         printf("test accuracy: %.2f%%\n", 100 * right / (double)data->count);
     return status;
 }
 
-static tn_status run(const options *chosen)
+static tn_status run_all(trainer *self)
 {
     tn_device *device;
-    dataset training, test;
+    dataset test;
+    self->whole_batch = self->chosen->batch * self->run.ranks.count;
     tn_status status = tn_device_find(NULL, &device);
     if (status == TN_OK)
-        status = dataset_load(chosen->data, "train", BATCH, &training);
+        status = dataset_load(self->chosen->data, "train", self->whole_batch, &self->data);
     if (status == TN_OK)
-        status = dataset_load(chosen->data, "t10k", 1, &test);
+        status = dataset_load(self->chosen->data, "t10k", 1, &test);
     if (status != TN_OK)
         return status;
     printf("backend: %s (%s)\n", tn_device_name(device), tn_device_description(device));
-    printf("images: %" PRId64 " to train, %" PRId64 " to test\n", training.count, test.count);
+    if (self->run.ranks.count > 1)
+        printf("ranks: %d\n", self->run.ranks.count);
+    printf("images: %" PRId64 " to train, %" PRId64 " to test\n", self->data.count, test.count);
 
-    tn_tensor *generator = tn_generator((uint64_t)chosen->seed);
-    network net = network_create(generator);
-    status = train(&net, &training, generator, chosen);
-    return status == TN_OK ? print_accuracy(&net, &test) : status;
+    self->batches = self->data.count / self->whole_batch;
+    status = make_model(self);
+    if (status == TN_OK)
+        status = make_optimizer(self);
+    if (status == TN_OK)
+        status = note_extras(self);
+    if (status == TN_OK)
+        status = train(self);
+    bool tests = status == TN_OK && !self->run.interrupted && self->run.ranks.rank == 0;
+    return tests ? print_accuracy(self->run.state.model, &test) : status;
 }
 
 int main(int argc, char **argv)
 {
     options chosen;
     tn_status status = options_parse(argc, argv, &chosen);
-    if (status == TN_OK && !chosen.help) {
-        tn_scope *scope = tn_scope_open();
-        status = run(&chosen);
-        tn_scope_close(scope);
-    }
-    fflush(stdout);
-    if (status == TN_OK)
+    if (status == TN_OK && chosen.help)
         return 0;
-    fprintf(stderr, "fashion_mnist: %s\n", tn_last_error());
-    return status == TN_ERROR_CHECK ? 1 : 2;
+    trainer self = {&chosen, .run = {.path = chosen.checkpoint, .every = chosen.save_every}};
+    if (status == TN_OK)
+        status = training_join(&self.run);
+    tn_scope *scope = tn_scope_open();
+    if (status == TN_OK)
+        status = run_all(&self);
+    tn_optimizer_free(self.run.state.optimizer);
+    tn_model_free(self.run.state.model);
+    tn_scope_close(scope);
+    return training_leave(&self.run, "fashion_mnist", status);
 }

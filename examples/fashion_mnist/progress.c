@@ -23,17 +23,17 @@ static void print_state(const progress *state)
     if (state->bar) {
         putchar('[');
         for (int64_t cell = 0; cell < BAR_WIDTH; cell++)
-            putchar(cell < BAR_WIDTH * state->done / state->steps ? '#' : '.');
+            putchar(cell < BAR_WIDTH * (state->first + state->done) / state->steps ? '#' : '.');
         fputs("]  ", stdout);
     }
     printf("loss %.4f  %.0f images/s", state->loss_sum / (double)state->done,
            (double)(state->done * state->batch) / (now() - state->started));
 }
 
-progress progress_start(int64_t epoch, int64_t steps, int64_t batch, bool trace)
+progress progress_start(int64_t epoch, int64_t first, int64_t steps, int64_t batch, bool trace)
 {
     bool bar = !trace && isatty(STDOUT_FILENO);
-    return (progress){epoch, steps, batch, trace, bar, .started = now()};
+    return (progress){epoch, first, steps, batch, trace, bar, .started = now()};
 }
 
 void progress_step(progress *state, double loss)
@@ -42,8 +42,8 @@ void progress_step(progress *state, double loss)
     state->loss_sum += loss;
     tn_device_stats stats;
     if (state->trace && tn_device_get_stats(NULL, &stats) == TN_OK)
-        printf("step %" PRId64 "  loss %.9g  allocations %" PRId64 "\n", state->done, loss,
-               stats.allocations); /* nine digits tell any two float32 values apart */
+        printf("step %" PRId64 "  loss %.9g  allocations %" PRId64 "\n", state->first + state->done,
+               loss, stats.allocations); /* nine digits tell any two float32 values apart */
     if (state->bar && now() - state->drawn >= redraw_seconds) {
         state->drawn = now();
         print_state(state);

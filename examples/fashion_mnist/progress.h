@@ -5,15 +5,15 @@
 #include <tenon/tenon.h>
 
 typedef struct progress {
-    int64_t epoch, steps, batch;
-    bool trace; /* a line for each step, in place of the bar */
+    int64_t epoch, first, steps, batch; /* `first` of the steps were taken before a resume */
+    bool trace;                         /* a line for each step, in place of the bar */
     bool bar;
     int64_t done;
     double loss_sum;
     double started, drawn; /* in seconds */
 } progress;
 
-progress progress_start(int64_t epoch, int64_t steps, int64_t batch, bool trace);
+progress progress_start(int64_t epoch, int64_t first, int64_t steps, int64_t batch, bool trace);
 void progress_step(progress *state, double loss);
 void progress_finish(const progress *state);
 

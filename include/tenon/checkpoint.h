@@ -19,7 +19,10 @@ typedef struct tn_checkpoint {
     uint64_t reserved[4];
 } tn_checkpoint;
 
-/* Replaces the file in one step, or leaves it as it was. The name may have any extension. */
+/* Fails unless the name ends in .safetensors, as a checkpoint's must. */
+TN_API tn_status tn_checkpoint_check_path(const char *path);
+
+/* Replaces the file in one step, or leaves it as it was. */
 TN_API tn_status tn_checkpoint_save(const char *path, const tn_checkpoint *checkpoint);
 
 /* Writes the parts in place, so graphs that use them stay good, and sets the position. The

@@ -123,7 +123,7 @@ typedef struct tn_attention_layer_options {
     tn_naming naming;
     bool is_causal;
     bool no_bias;
-    double dropout; /* of the attention weights, which must then exist whole */
+    double dropout; /* of the attention weights */
     double scale;   /* of the scores; 0 means 1 / sqrt(width / heads) */
     uint64_t reserved[4];
 } tn_attention_layer_options;

@@ -7,8 +7,8 @@
 
 TN_BEGIN_DECLS
 
-/* Every rank makes the same calls in the same order, from one thread. In a process that mpirun did
- * not start they are those of a lone rank, and need no plugin. */
+/* Every rank makes the same calls, with the same shapes and in the same order, from one thread. In
+ * a process that mpirun did not start they are those of a lone rank, and need no plugin. */
 typedef struct tn_ranks {
     int rank, count;
     int local_rank; /* among those on this machine */
@@ -22,7 +22,8 @@ TN_API tn_status tn_parallel_start(tn_ranks *ranks);
 /* Waits for the other ranks. After a failure, exit without it: mpirun then ends them all. */
 TN_API tn_status tn_parallel_finish(void);
 
-/* Element by element over the ranks, each of which gets the result. They can be traced. */
+/* Element by element over the ranks, each of which gets the result. They can be traced, and pass no
+ * gradient. */
 TN_API tn_tensor *tn_parallel_sum(tn_tensor *x);
 TN_API tn_tensor *tn_parallel_mean(tn_tensor *x);
 /* The values that rank 0 has. */
