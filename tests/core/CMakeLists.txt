@@ -1,5 +1,5 @@
 # What ops mean is tested on each backend that runs on the host. The rest chooses its own.
-file(GLOB op_tests CONFIGURE_DEPENDS ops/*.c autograd/*.c nn/*.c)
+file(GLOB op_tests CONFIGURE_DEPENDS ops/*.c autograd/*.c)
 tenon_add_test_program(test_ops ${op_tests})
 foreach(backend ref cpu)
     add_test(NAME ops_${backend} COMMAND test_ops)
@@ -10,6 +10,8 @@ file(GLOB runtime_tests CONFIGURE_DEPENDS base/*.c device/*.c tensor/*.c dispatc
 tenon_add_test_program(test_runtime ${runtime_tests})
 add_test(NAME runtime COMMAND test_runtime)
 set_tests_properties(runtime PROPERTIES ENVIRONMENT TENON_BACKEND=cpu)
+
+add_subdirectory(nn)
 
 add_test(NAME gradients COMMAND tenon_command check --suite grads --backend ref)
 

@@ -1,0 +1,7 @@
+# make_expected.py has PyTorch write expected.safetensors.
+tenon_add_test_program(test_nn fixture.c checkpoints.c layers.c optimizers.c transformers.c weights.c)
+foreach(backend ref cpu)
+    add_test(NAME nn_${backend} COMMAND test_nn)
+    set_tests_properties(nn_${backend} PROPERTIES ENVIRONMENT
+        "TENON_BACKEND=${backend};TENON_EXPECTED=${CMAKE_CURRENT_SOURCE_DIR}/expected.safetensors")
+endforeach()
