@@ -20,7 +20,7 @@ install(FILES ${built}/TenonConfigVersion.cmake DESTINATION ${package})
 install(EXPORT TenonExports NAMESPACE Tenon:: DESTINATION ${package})
 export(EXPORT TenonExports NAMESPACE Tenon:: FILE ${built}/TenonExports.cmake)
 
-set(include_dir ${PROJECT_SOURCE_DIR}/include)
+string(REPLACE " " "\\ " include_dir "${PROJECT_SOURCE_DIR}/include")
 configure_file(${CMAKE_CURRENT_LIST_DIR}/tenon.pc.in lib/pkgconfig/tenon.pc @ONLY)
 set(include_dir "\${prefix}/include")
 configure_file(${CMAKE_CURRENT_LIST_DIR}/tenon.pc.in CMakeFiles/tenon.pc @ONLY)
