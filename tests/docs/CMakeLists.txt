@@ -15,6 +15,7 @@ endfunction()
 
 add_page_test(readme README.md "3\\. 3\\.")
 add_page_test(programming docs/programming.md "slope 3.000")
+add_page_test(plugins docs/plugins.md "slope 12")
 
 add_test(NAME docs/ops COMMAND sh -c
     "\"$0\" ops --markdown | diff \"$1\" - || { echo 'run scripts/op-reference'; exit 1; }"

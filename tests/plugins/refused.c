@@ -13,6 +13,18 @@ static tn_tensor *first_input(const tn_op_call *call)
     return call->inputs[0];
 }
 
+static tn_status broken_reference(const tn_op_call *call)
+{
+    (void)call;
+    return tn_fail(TN_ERROR_DEVICE, "it broke");
+}
+
+static tn_status broken_kernel(void *device, const tn_op_call *call)
+{
+    (void)device;
+    return broken_reference(call);
+}
+
 const tn_plugin *tn_plugin_entry(void)
 {
     static tn_op_def ops[2];
@@ -35,6 +47,14 @@ const tn_plugin *tn_plugin_entry(void)
         ops[1].name = ops[0].name;
     if (strcmp(defect, "no_infer") == 0)
         ops[1].infer = NULL;
+    if (strcmp(defect, "kernel_fails") == 0) {
+        static const tn_named_kernel kernel = {
+            .op = "refused.first", .backend = "cpu", .run = broken_kernel};
+        plugin.kernels = &kernel;
+        plugin.kernel_count = 1;
+        ops[1].lower = NULL;
+        ops[1].reference = broken_reference;
+    }
     plugin.backends = &hollow;
     plugin.backend_count = strcmp(defect, "no_slot") == 0;
     if (strcmp(defect, "fails") != 0)

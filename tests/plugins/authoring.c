@@ -1,0 +1,212 @@
+/* What an op's author is given: signatures, hidden outputs, addresses, scratch and threads. */
+#include "support/support.h"
+
+#include <tenon/author.h>
+
+#include <fenv.h>
+
+SCOPED_SUITE(authoring);
+
+static void add_op(tn_op_def given, tn_status (*on_cpu)(void *, const tn_op_call *))
+{
+    static tn_op_def def;
+    static tn_named_kernel kernel;
+    static tn_plugin plugin;
+    def = given;
+    def.name = "own.op";
+    def.summary = "for tests";
+    kernel = (tn_named_kernel){.op = def.name, .backend = "cpu", .run = on_cpu};
+    plugin = (tn_plugin){TN_PLUGIN_HEADER, .ops = &def, .op_count = 1, .kernels = &kernel,
+                         .kernel_count = on_cpu != NULL};
+    ASSERT_OK(tn_plugin_register(&plugin, "own.c"));
+}
+
+#define CALL(...) \
+    tn_call("own.op", (tn_tensor *[]){__VA_ARGS__}, TN_LENGTH(((tn_tensor *[]){__VA_ARGS__})), NULL)
+
+static const char *signature;
+
+static tn_status by_signature(const tn_op_call *call, tn_inference *inference)
+{
+    return tn_infer_signature(call, signature, inference);
+}
+
+static tn_status fill_with_zeros(const tn_op_call *call)
+{
+    return tn_fill(call->outputs[0], 0);
+}
+
+Test(authoring, a_signature_gives_shapes_and_names_what_does_not_fit)
+{
+    add_op((tn_op_def){.input_count = 2,
+                       .optional_inputs = 1,
+                       .infer = by_signature,
+                       .reference = fill_with_zeros},
+           NULL);
+    tn_tensor *a = counting(TN_SHAPE(5, 2, 3)), *b = counting(TN_SHAPE(3, 4));
+    signature = "...mk, kn -> ...nm";
+    EXPECT_SHAPE(CALL(a, b), "(5, 4, 2)");
+    cr_expect_eq(tn_dtype_of(CALL(a, tn_astype(b, TN_FLOAT64))), TN_FLOAT64);
+    cr_expect_eq(tn_dtype_of(CALL(tn_astype(a, TN_INT8), tn_astype(b, TN_INT8))), TN_FLOAT32);
+    EXPECT_ERROR(CALL(b, b), TN_ERROR_SHAPE, "own.op: input 1, of shape (3, 4)",
+                 "k is 4 in input 0");
+    EXPECT_ERROR(CALL(a, a), TN_ERROR_SHAPE, "input 1", "it needs 2 axes");
+    EXPECT_ERROR(CALL(counting(TN_SHAPE(3)), b), TN_ERROR_SHAPE, "at least 2 axes");
+    EXPECT_ERROR(CALL(a), TN_ERROR_PLUGIN, "no input gives a size to n");
+    signature = "...i,...j->";
+    EXPECT_SHAPE(CALL(a), "()");
+    EXPECT_ERROR(CALL(a, b), TN_ERROR_SHAPE, "the leading axes of input 0 are (5, 2)");
+    const char *malformed[] = {"...->", "...,...,...->", "...,...", "...,...->.", "...,1->", ""};
+    for (int i = 0; i < TN_LENGTH(malformed); i++) {
+        signature = malformed[i];
+        EXPECT_ERROR(CALL(a), TN_ERROR_PLUGIN, "a term for each of the 2 inputs");
+    }
+}
+
+Test(authoring, axes_and_broadcasts_are_checked)
+{
+    int axis;
+    ASSERT_OK(tn_infer_axis(counting(TN_SHAPE(2, 3)), -1, &axis));
+    cr_expect_eq(axis, 1);
+    EXPECT_FAILURE(tn_infer_axis(counting(TN_SHAPE(2, 3)), 2, &axis), TN_ERROR_INDEX, "2");
+    tn_shape shape = TN_SHAPE(3, 1);
+    ASSERT_OK(tn_infer_broadcast(&shape, TN_SHAPE(2, 1, 4)));
+    cr_expect_str_eq(tn_shape_text(shape).text, "(2, 3, 4)");
+    EXPECT_FAILURE(tn_infer_broadcast(&shape, TN_SHAPE(5)), TN_ERROR_SHAPE, "(2, 3, 4)", "(5)");
+}
+
+/* x * x, which saves its slope. */
+static tn_tensor *square_and_slope(const tn_op_call *call)
+{
+    call->results[1] = tn_add(call->inputs[0], call->inputs[0]);
+    return tn_square(call->inputs[0]);
+}
+
+static tn_tensor *by_saved_slope(const tn_op_call *call, int input)
+{
+    cr_expect_null(call->grads[1]);
+    return tn_multiply(call->grads[input], call->outputs[1]);
+}
+
+static void expect_hidden_slope(tn_op_def def)
+{
+    signature = "...->...,...";
+    def.input_count = def.hidden_outputs = 1;
+    def.infer = by_signature;
+    def.lower = square_and_slope;
+    def.saves = TN_SAVES_NOTHING;
+    add_op(def, NULL);
+    const tn_op *op;
+    tn_tensor *x = tn_parameter(VECTOR(TN_FLOAT32, 3, -4)), *outputs[TN_MAX_OUTPUTS];
+    int count;
+    ASSERT_OK(tn_op_find("own.op", &op));
+    ASSERT_OK(tn_op_invoke(op, &x, 1, NULL, outputs, &count));
+    cr_expect_eq(count, 1);
+    ASSERT_OK(tn_backward_with(outputs[0], VECTOR(TN_FLOAT32, 1, 10)));
+    EXPECT_VALUES(tn_grad_of(x), 6, -80);
+
+    tn_tensor *standing = tn_zeros(TN_SHAPE(2), TN_FLOAT32), *plain = tn_detach(x);
+    ASSERT_OK(tn_call_into(standing, "own.op", &plain, 1, NULL));
+    EXPECT_VALUES(standing, 9, 16);
+}
+
+Test(authoring, a_hidden_output_reaches_vjp_alone)
+{
+    expect_hidden_slope((tn_op_def){.vjp = by_saved_slope, .gradient_order = 1});
+    tn_tensor *x = tn_parameter(VECTOR(TN_FLOAT32, 3)), *slope;
+    EXPECT_FAILURE(tn_grad(CALL(x), &x, 1, &(tn_grad_options){.create_graph = true}, &slope),
+                   TN_ERROR_AUTOGRAD, "own.op", "no second derivative");
+}
+
+Test(authoring, an_element_wise_op_may_hide_an_output)
+{
+    expect_hidden_slope((tn_op_def){.flags = TN_OP_ELEMENTWISE, .vjp = by_saved_slope});
+}
+
+Test(authoring, a_derived_gradient_passes_over_a_hidden_output)
+{
+    expect_hidden_slope((tn_op_def){0});
+}
+
+static tn_tensor *product(const tn_op_call *call)
+{
+    return tn_multiply(call->inputs[0], call->inputs[1]);
+}
+
+/* Unlike the lowering, it subtracts. */
+static tn_status difference_by_way_of_scratch(void *device, const tn_op_call *call)
+{
+    (void)device;
+    size_t count = (size_t)tn_element_count(call->outputs[0]);
+    tn_addresses at;
+    void *scratch;
+    tn_status status = tn_host_addresses(call, &at);
+    if (status || (status = tn_host_scratch(call, count * sizeof(float), &scratch)))
+        return status;
+    for (size_t i = 0; i < count; i++)
+        ((float *)scratch)[i] = ((float *)at.inputs[0])[i] - ((float *)at.inputs[1])[i];
+    memcpy(at.outputs[0], scratch, count * sizeof(float));
+    return TN_OK;
+}
+
+Test(authoring, inputs_come_contiguous_and_broadcast_and_scratch_from_the_pool)
+{
+    add_op((tn_op_def){.input_count = 2,
+                       .flags = TN_OP_ELEMENTWISE,
+                       .infer = tn_infer_float,
+                       .lower = product},
+           difference_by_way_of_scratch);
+    tn_tensor *x = tn_matrix_transpose(counting(TN_SHAPE(2, 3))), *row = VECTOR(TN_FLOAT32, 10, 20);
+    EXPECT_VALUES(CALL(x, row), -10, -17, -9, -16, -8, -15);
+    EXPECT_VALUES(CALL(tn_scalar(1), row), -9, -19);
+
+    tn_device_stats stats[3];
+    for (int i = 0; i < 3; i++) {
+        tn_scope *scope = tn_scope_open();
+        ASSERT_OK(tn_status_of(CALL(x, row)));
+        tn_scope_close(scope);
+        ASSERT_OK(tn_device_get_stats(NULL, &stats[i]));
+    }
+    cr_expect_eq(stats[2].bytes_in_use, stats[0].bytes_in_use);
+#ifndef __SANITIZE_ADDRESS__ /* which runs with no pool */
+    cr_expect_eq(stats[2].allocations, stats[0].allocations);
+#endif
+}
+
+static tn_tensor *lowering_that_reads(const tn_op_call *call)
+{
+    tn_addresses at;
+    return tn_error(tn_host_addresses(call, &at));
+}
+
+static tn_status launch_on_cpu(void *device, const tn_op_call *call)
+{
+    if (tn_rank(call->inputs[0]) == 1)
+        return TN_ERROR_UNSUPPORTED;
+    return tn_cuda_launch(call, &(tn_cuda_kernel){.source = "", .name = "none"}, device);
+}
+
+Test(authoring, helpers_refuse_the_wrong_place)
+{
+    add_op((tn_op_def){.input_count = 1, .infer = tn_infer_float, .lower = lowering_that_reads},
+           launch_on_cpu);
+    EXPECT_ERROR(CALL(counting(TN_SHAPE(2))), TN_ERROR_PLUGIN, "only a named kernel");
+    EXPECT_ERROR(CALL(counting(TN_SHAPE(2, 2))), TN_ERROR_DEVICE, "cpu:0 is not a CUDA device",
+                 "own.c");
+}
+
+static void mark_run(void *context, int64_t begin, int64_t end)
+{
+    for (int64_t i = begin; i < end; i++)
+        ((int *)context)[i] += fegetround() == FE_TONEAREST ? (int)(100 * begin + end) : -1;
+}
+
+Test(authoring, parallel_runs_are_cut_by_grain_in_the_default_mode)
+{
+    int marks[8] = {0}, expected[8] = {3, 3, 3, 306, 306, 306, 607, 0};
+    fesetround(FE_UPWARD);
+    tn_parallel_runs(7, 3, mark_run, marks);
+    cr_expect_eq(fegetround(), FE_UPWARD);
+    fesetround(FE_TONEAREST);
+    cr_expect_arr_eq(marks, expected, sizeof marks);
+}
