@@ -47,20 +47,40 @@ static tn_status bfloat16_factors(workload *work, const int64_t *sizes)
     return status;
 }
 
+/* A weight (out, ...) and its bias, within the bound that PyTorch's layers start with. */
+static tn_status add_layer(workload *work, tn_shape shape)
+{
+    double fan_in = 1;
+    for (int axis = 1; axis < shape.rank; axis++)
+        fan_in *= (double)shape.sizes[axis];
+    tn_status status = add_input(work, tn_parameter(draw(work, shape, 1 / sqrt(fan_in))));
+    tn_tensor *bias = draw(work, TN_SHAPE(shape.sizes[0]), 1 / sqrt(fan_in));
+    return status == TN_OK ? add_input(work, tn_parameter(bias)) : status;
+}
+
 /* sizes: the batch, then four widths. Inputs: images, labels, each layer's weight and bias. */
 static tn_status mlp_inputs(workload *work, const int64_t *sizes)
 {
     tn_status status = one_matrix(work, sizes);
     if (status == TN_OK)
         status = add_input(work, tn_randint(work->generator, TN_SHAPE(sizes[0]), 0, sizes[4]));
-    for (int layer = 1; status == TN_OK && layer <= 3; layer++) {
-        int64_t in = sizes[layer], out = sizes[layer + 1];
-        double bound = 1 / sqrt((double)in);
-        status = add_input(work, tn_parameter(draw(work, TN_SHAPE(out, in), bound)));
-        if (status == TN_OK)
-            status = add_input(work, tn_parameter(draw(work, TN_SHAPE(out), bound)));
-    }
+    for (int layer = 1; status == TN_OK && layer <= 3; layer++)
+        status = add_layer(work, TN_SHAPE(sizes[layer + 1], sizes[layer]));
     return status == TN_OK ? tn_adamw_create(work->inputs + 2, 6, NULL, &work->optimizer) : status;
+}
+
+/* sizes: the batch, the images' side, the channels of two convolutions, and the hidden width */
+static tn_status cnn_inputs(workload *work, const int64_t *sizes)
+{
+    int64_t side = sizes[1], pooled = sizes[3] * (side / 4) * (side / 4);
+    tn_shape weights[] = {TN_SHAPE(sizes[2], 1, 3, 3), TN_SHAPE(sizes[3], sizes[2], 3, 3),
+                          TN_SHAPE(sizes[4], pooled), TN_SHAPE(10, sizes[4])};
+    tn_status status = add_input(work, draw(work, TN_SHAPE(sizes[0], 1, side, side), 2));
+    if (status == TN_OK)
+        status = add_input(work, tn_randint(work->generator, TN_SHAPE(sizes[0]), 0, 10));
+    for (int layer = 0; status == TN_OK && layer < 4; layer++)
+        status = add_layer(work, weights[layer]);
+    return status == TN_OK ? tn_adamw_create(work->inputs + 2, 8, NULL, &work->optimizer) : status;
 }
 
 static tn_tensor *copy(workload *work)
@@ -108,18 +128,34 @@ static tn_tensor *matmul(workload *work)
     return tn_matmul(work->inputs[0], work->inputs[1]);
 }
 
-static tn_tensor *mlp(workload *work)
+/* The rest of a training step. The second input holds the labels. */
+static tn_tensor *learn_from(workload *work, tn_tensor *logits)
 {
-    tn_tensor **in = work->inputs;
-    tn_tensor *x = tn_relu(tn_linear(in[0], in[2], in[3]));
-    x = tn_relu(tn_linear(x, in[4], in[5]));
-    tn_tensor *loss = tn_cross_entropy(tn_linear(x, in[6], in[7]), in[1], NULL);
+    tn_tensor *loss = tn_cross_entropy(logits, work->inputs[1], NULL);
     tn_status status = tn_backward(loss);
     if (status == TN_OK)
         status = tn_optimizer_step(work->optimizer);
     if (status == TN_OK)
         status = tn_optimizer_zero_grad(work->optimizer);
     return status == TN_OK ? loss : tn_error(status);
+}
+
+static tn_tensor *mlp(workload *work)
+{
+    tn_tensor **in = work->inputs;
+    tn_tensor *x = tn_relu(tn_linear(in[0], in[2], in[3]));
+    x = tn_relu(tn_linear(x, in[4], in[5]));
+    return learn_from(work, tn_linear(x, in[6], in[7]));
+}
+
+static tn_tensor *cnn(workload *work)
+{
+    tn_tensor **in = work->inputs, *x = in[0];
+    const tn_conv_options padded = {.padding = TN_SHAPE(1)};
+    for (int i = 2; i <= 4; i += 2)
+        x = tn_max_pool2d(tn_relu(tn_conv2d(x, in[i], in[i + 1], &padded)), TN_SHAPE(2), NULL);
+    x = tn_relu(tn_linear(tn_flatten_2d(x, 1), in[6], in[7]));
+    return learn_from(work, tn_linear(x, in[8], in[9]));
 }
 
 /* ---- Files, in the working directory. NumPy's side reads the same ones. ---- */
@@ -199,6 +235,7 @@ static tn_tensor *open_safetensors(workload *work)
 #define GPU_MATRIX {{8192, 8192}, {8191, 8195}}
 #define SMALL_VECTOR {{1, 16}, {1, 17}}
 #define MLP_SIZES {{128, 784, 256, 128, 10}, {127, 785, 255, 129, 11}}
+#define CNN_SIZES {{128, 28, 32, 64, 128}, {127, 29, 33, 63, 129}}
 
 const bench_case bench_cases[] = {
     {"copy", one_matrix, copy, true, .gpu = GPU_MATRIX},
@@ -214,6 +251,7 @@ const bench_case bench_cases[] = {
     {"matmul_bfloat16", bfloat16_factors, matmul, false,
      .gpu = {{8192, 8192, 8192}, {8191, 8195, 8189}}},
     {"mlp", mlp_inputs, mlp, false, MLP_SIZES, MLP_SIZES},
+    {"cnn", cnn_inputs, cnn, false, CNN_SIZES, CNN_SIZES},
     {"swiglu", two_matrices, swiglu, true, {{1024, 4096}, {1023, 4099}}, GPU_MATRIX},
     {"swiglu_backward", swiglu_backward_inputs, swiglu_backward, false,
      {{1024, 4096}, {1023, 4099}}, GPU_MATRIX},

@@ -12,11 +12,26 @@ from peer import Library, Run, serve
 Function = Callable[..., Array]
 
 
+def cross_entropy(logits: Array, labels: Array) -> Array:
+    return -jnp.take_along_axis(jax.nn.log_softmax(logits), labels[:, None], axis=1).mean()
+
+
 def mlp_loss(parameters: list[Array], x: Array, labels: Array) -> Array:
     x = jax.nn.relu(x @ parameters[0] + parameters[1])
     x = jax.nn.relu(x @ parameters[2] + parameters[3])
-    scores = jax.nn.log_softmax(x @ parameters[4] + parameters[5])
-    return -jnp.take_along_axis(scores, labels[:, None], axis=1).mean()
+    return cross_entropy(x @ parameters[4] + parameters[5], labels)
+
+
+def cnn_loss(parameters: list[Array], x: Array, labels: Array) -> Array:
+    """Channels come last. The kernels' axes are reversed, and so are the images'."""
+    x, window = x.transpose(0, 3, 2, 1), (1, 2, 2, 1)
+    for weight, bias in (parameters[0:2], parameters[2:4]):
+        layouts = ("NHWC", "HWIO", "NHWC")
+        x = jax.lax.conv_general_dilated(x, weight, (1, 1), "SAME", dimension_numbers=layouts)
+        x = jax.nn.relu(x + bias)
+        x = jax.lax.reduce_window(x, -jnp.inf, jax.lax.max, window, window, "VALID")
+    x = jax.nn.relu(x.transpose(0, 3, 2, 1).reshape(len(x), -1) @ parameters[4] + parameters[5])
+    return cross_entropy(x @ parameters[6] + parameters[7], labels)
 
 
 def adamw(state: Any, gradients: list[Array]) -> Any:
@@ -81,6 +96,7 @@ CASES: dict[str, tuple[Function, Callable[[Function, list[Array]], Run]]] = {
     "softmax": (jax.nn.softmax, inference),
     "matmul": (jnp.matmul, inference),
     "mlp": (mlp_loss, training),
+    "cnn": (cnn_loss, training),
 }
 
 

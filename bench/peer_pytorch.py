@@ -25,6 +25,13 @@ def mlp_loss(x: Tensor, labels: Tensor, *parameters: Tensor) -> Tensor:
     return functional.cross_entropy(functional.linear(x, parameters[4], parameters[5]), labels)
 
 
+def cnn_loss(x: Tensor, labels: Tensor, *parameters: Tensor) -> Tensor:
+    for weight, bias in (parameters[0:2], parameters[2:4]):
+        x = functional.max_pool2d(functional.conv2d(x, weight, bias, padding=1).relu(), 2)
+    x = functional.linear(x.flatten(1), parameters[4], parameters[5]).relu()
+    return functional.cross_entropy(functional.linear(x, parameters[6], parameters[7]), labels)
+
+
 def swiglu(gate: Tensor, up: Tensor) -> Tensor:
     return functional.silu(gate) * up
 
@@ -66,6 +73,7 @@ CASES: dict[str, tuple[Function, Callable[[Function, list[Tensor]], Run], bool]]
     "matmul": (torch.matmul, inference, False),
     "matmul_bfloat16": (torch.matmul, inference, False),
     "mlp": (mlp_loss, training, True),
+    "cnn": (cnn_loss, training, True),
     "swiglu": (swiglu, inference, True),
     "swiglu_backward": (swiglu, there_and_back, True),
 }
@@ -81,6 +89,9 @@ def ways(case: str, inputs: list[Tensor]) -> dict[str, Run]:
         found["pytorch_compiled"] = runner(torch.compile(function, dynamic=False), inputs)
     if case == "add":  # a standing buffer spares the page faults, as Tenon's pool does
         found["pytorch_out"] = partial(torch.add, *inputs, out=torch.empty_like(inputs[0]))
+    if case == "cnn":
+        last = [x.to(memory_format=torch.channels_last) if x.dim() == 4 else x for x in inputs]
+        found["pytorch_channels_last"] = runner(function, last)
     return found
 
 
