@@ -8,6 +8,7 @@ target_include_directories(tenon_test_support PUBLIC .)
 target_link_libraries(tenon_test_support PUBLIC tenon m PkgConfig::Criterion)
 
 add_subdirectory(plugins)
+add_subdirectory(plugins/mpi)
 add_subdirectory(core)
 add_subdirectory(io)
 add_subdirectory(tools)

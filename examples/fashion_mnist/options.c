@@ -31,8 +31,8 @@ static const char usage[] =
     "  --trace            print each step's exact loss, and the device allocations so far\n"
     "  --help             print this text\n"
     "\n"
-    "Examples: TENON_BACKEND=cpu TENON_CHECK=ref fashion_mnist --steps 200\n"
-    "          mpirun -n 2 fashion_mnist --model cnn --batch 64 --checkpoint cnn.safetensors\n";
+    "Example: TENON_BACKEND=cpu TENON_CHECK=ref fashion_mnist --steps 200\n"
+    "Example: mpirun -n 2 fashion_mnist --model cnn --batch 64 --checkpoint cnn.safetensors\n";
 
 static const struct option known[] = {
     {"model", required_argument, NULL, 'm'},

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -32,7 +33,8 @@ static void print_state(const progress *state)
 
 progress progress_start(int64_t epoch, int64_t first, int64_t steps, int64_t batch, bool trace)
 {
-    bool bar = !trace && isatty(STDOUT_FILENO);
+    /* mpirun gives its ranks a terminal, wherever its own output goes. */
+    bool bar = !trace && isatty(STDOUT_FILENO) && !getenv("OMPI_COMM_WORLD_SIZE");
     return (progress){epoch, first, steps, batch, trace, bar, .started = now()};
 }
 

@@ -21,6 +21,8 @@ build_needs=(
     "libcsv-dev header csv.h"
     "libcriterion-dev module criterion"
 )
+# shellcheck disable=SC2034 # for the scripts that source this
+mpi_needs=("libopenmpi-dev module ompi-c" "openmpi-bin command mpirun")
 data_folder=${TENON_FASHION_MNIST:-/usr/share/datasets/fashion-mnist}
 # shellcheck disable=SC2034 # for the scripts that source this
 data_need="dataset-fashion-mnist file $data_folder/train-images-idx3-ubyte"

@@ -66,6 +66,25 @@ Test(emulated, cuda_matches_cpu_under_the_live_check_with_no_fallback)
     cr_expect_leq(largest_gap(&on_cuda, &on_cpu), 1e-4);
 }
 
+Test(emulated, a_tiny_cnn_trains_in_float32_and_bfloat16_with_no_alarm_and_no_fallback)
+{
+    write_data(1);
+    static const char command[] = EXAMPLE "--model cnn --width 2 --batch 4 --steps 2 --trace";
+    static const struct {
+        const char *precision;
+        double bound;
+    } runs[] = {{"float32", 1e-4}, {"bfloat16", 0x1p-6 /* the spacing of its values near 2.3 */}};
+    for (int i = 0; i < 2; i++) {
+        trace on_cpu = trace_of(succeed("%s --precision %s", command, runs[i].precision), 2);
+        const outcome *result = succeed("TENON_BACKEND=cuda TENON_CHECK=ref TENON_FALLBACK=error "
+                                        "\"$BUILD/bin/tenon\" emulate -- %s --precision %s",
+                                        command, runs[i].precision);
+        trace on_cuda = trace_of(result, 2);
+        expect_checked_steps(result, 2);
+        cr_expect_leq(largest_gap(&on_cuda, &on_cpu), runs[i].bound);
+    }
+}
+
 Test(backends, without_the_cpu_plugin_auto_runs_on_ref_and_warns)
 {
     write_data(1);
