@@ -14,6 +14,8 @@ function(add_page_test name page expected)
 endfunction()
 
 add_page_test(readme README.md "3\\. 3\\.")
+add_page_test(layers docs/layers.md "blocks.0.self_attn.in_proj_weight")
+add_page_test(training docs/training.md "loss 0.00")
 add_page_test(programming docs/programming.md "slope 3.000")
 add_page_test(plugins docs/plugins.md "slope 12")
 
