@@ -10,3 +10,4 @@ tenon_add_program(fashion_mnist fashion_mnist/main.c fashion_mnist/dataset.c fas
     fashion_mnist/options.c fashion_mnist/progress.c)
 target_link_libraries(fashion_mnist PRIVATE example_training ZLIB::ZLIB)
 target_compile_definitions(fashion_mnist PRIVATE DEFAULT_DATA="${TENON_FASHION_MNIST}")
+add_subdirectory(gpt2)

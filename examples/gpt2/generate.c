@@ -1,0 +1,129 @@
+/* gpt2 generate: continues a text, a token at a time. */
+#include "commands.h"
+#include "files.h"
+#include "utf8.h"
+
+#include <inttypes.h>
+
+/* Below this, dividing by the temperature could overflow, and the draw is all but certain. */
+static const double least_temperature = 1e-6;
+
+typedef struct decoder {
+    const options *chosen;
+    const language_model *model;
+    tn_tensor *generator;
+    tn_kv_cache *cache;
+    int64_t capacity;
+    int64_t first, end; /* the cache holds these tokens of the text */
+} decoder;
+
+static int64_t least(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+/* Logits (vocabulary) give an id of rank 0. */
+static tn_tensor *draw(const decoder *state, tn_tensor *logits)
+{
+    const options *chosen = state->chosen;
+    int64_t count = state->model->words.count; /* a model's vocabulary may be padded */
+    logits = tn_slice(logits, TN_CUTS(TN_RANGE(0, count)));
+    if (chosen->temperature < least_temperature)
+        return tn_argmax(logits, TN_ALL_AXES, false);
+    logits = tn_divide(logits, tn_scalar(chosen->temperature));
+    if (chosen->top_k == 0 || chosen->top_k >= count)
+        return tn_categorical(state->generator, logits);
+    tn_tensor *ids, *best = tn_top_k(logits, chosen->top_k, 0, true, &ids);
+    return tn_take(ids, tn_categorical(state->generator, best), 0);
+}
+
+/* GPT-2's positions are absolute, so a full cache cannot slide. It is filled again, from the last
+ * half of the context. */
+static tn_status next_token(decoder *state, const token_list *text, int32_t *id)
+{
+    if (text->count - state->first > state->capacity) {
+        state->first = state->end = text->count - (state->capacity + 1) / 2;
+        tn_status status = tn_kv_cache_reset(state->cache);
+        if (status)
+            return status;
+    }
+    tn_scope *scope = tn_scope_open();
+    tn_tensor *ids =
+        tn_from_data(text->ids + state->end, TN_SHAPE(1, text->count - state->end), TN_INT32);
+    state->end = text->count;
+    tn_tensor *logits =
+        gpt2_extend(&state->model->network, state->cache, ids, state->end - state->first);
+    tn_status status = tn_read(draw(state, logits), id, 1, TN_INT32);
+    tn_scope_close(scope);
+    return status;
+}
+
+static tn_status print_tokens(utf8_writer *writer, const vocabulary *words, const int32_t *ids,
+                              int64_t count)
+{
+    for (int64_t i = 0; i < count; i++)
+        utf8_write(writer, words->spellings[ids[i]].bytes, words->spellings[ids[i]].length);
+    return fflush(writer->stream) == 0 ? TN_OK : fail_on_file("write", "standard output");
+}
+
+static void report_timing(double started, double first, int64_t count)
+{
+    double now = seconds_now();
+    if (count > 0)
+        fprintf(stderr, "first token: %.0f ms, with loading\n", 1e3 * (first - started));
+    if (count > 1)
+        fprintf(stderr, "%" PRId64 " more: %.2f ms each\n", count - 1,
+                1e3 * (now - first) / (double)(count - 1));
+}
+
+/* An empty prompt stands for the start of a text, which follows the end of another. */
+static tn_status stream(decoder *state, token_list *text, double started)
+{
+    const language_model *model = state->model;
+    utf8_writer writer = {.stream = stdout};
+    tn_status status = text->count ? print_tokens(&writer, &model->words, text->ids, text->count)
+                                   : token_list_append(text, model->end_token);
+    int64_t drawn = 0;
+    double first = 0;
+    for (int32_t id; !status && drawn < state->chosen->tokens;) {
+        status = next_token(state, text, &id);
+        first = drawn++ ? first : seconds_now();
+        if (status || id == model->end_token)
+            break;
+        status = print_tokens(&writer, &model->words, &id, 1);
+        if (!status)
+            status = token_list_append(text, id);
+    }
+    utf8_finish(&writer);
+    putchar('\n');
+    if (!status && state->chosen->timing && fflush(stdout) == 0)
+        report_timing(started, first, drawn);
+    return status;
+}
+
+tn_status generate(const options *chosen, language_model *model, token_list *tokens)
+{
+    double started = seconds_now();
+    if (tokens->count > model->config.context)
+        return tn_fail(TN_ERROR_ARGUMENT,
+                       "the prompt has %" PRId64 " tokens, which is longer than the model's "
+                       "context of %" PRId64 ": shorten it",
+                       tokens->count, model->config.context);
+    if (tokens->count == 0 && model->end_token < 0)
+        return tn_fail(TN_ERROR_ARGUMENT, "give a --prompt: no token of this model starts a text");
+    decoder state = {
+        .chosen = chosen,
+        .model = model,
+        .generator = tn_generator((uint64_t)chosen->seed),
+        .capacity = least(tokens->count + chosen->tokens + 1, model->config.context),
+    };
+    tn_status status = folder_load_weights(chosen->model, model);
+    if (!status && chosen->dtype != TN_FLOAT32) /* cast once, and not for each token */
+        status = tn_layer_to(model->network.root, NULL, chosen->dtype);
+    if (!status)
+        status = tn_kv_cache_create(model->network.root, 1, state.capacity, &state.cache);
+    if (!status)
+        status = stream(&state, tokens, started);
+    tn_kv_cache_free(state.cache);
+    return status;
+}
