@@ -178,12 +178,15 @@ static void settle_claims(tn_claim *claims, int count)
         earlier = earlier ? earlier->next : NULL;
         claim->next = NULL;
         tn_op *op = named(claim->kernel.op);
-        if (op)
+        if (op) {
             attach(claim, op);
-        else if (last)
-            last = last->next = claim;
+            continue;
+        }
+        if (last)
+            last->next = claim;
         else
-            last = waiting = claim;
+            waiting = claim;
+        last = claim;
     }
 }
 

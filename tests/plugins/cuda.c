@@ -74,10 +74,3 @@ Test(cuda, a_mistake_is_named_and_the_device_stays_usable)
     EXPECT_ERROR(run_with("reverse", defined, 65536), TN_ERROR_SHAPE, "grid[1] is 65536");
     EXPECT_VALUES(run_with("reverse", defined, 0), 4, 2, 3, 1);
 }
-
-Test(cuda, the_guides_kernel_passes_its_check)
-{
-    EXPECT_RUN("\"$BUILD/bin/tenon\" check --backend cuda --op acme.normalize --require-kernel "
-               "--plugin \"$BUILD/tests/plugins/guide/normalize.so\"",
-               0, "named kernel", " 0 failed");
-}

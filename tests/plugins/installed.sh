@@ -71,13 +71,12 @@ if [[ $have_cuda == 1 ]]; then
     on_cuda=("$tenon" emulate -- env TENON_BACKEND=cuda TENON_FALLBACK=error)
     expect 0 "" cmake --build build
     expect 0 "named kernel" "${on_cuda[@]}" "$tenon" "${check_op[@]}" cuda --require-kernel \
-        --case 297 --plugin build/test.so
+        --plugin build/test.so
     sed -i 's/tanhf(p.alpha \* p.x\[i\])/tanhf(p.x[i])/' kernels.cu
     expect 0 "" cmake --build build
     expect 2 "test.example: cuda:0 differs from ref:0" "${on_cuda[@]}" TENON_CHECK=ref \
         "$tenon" eval test.example 0.5 --alpha 2 --plugin build/test.so
-    expect 1 "a named kernel" "${on_cuda[@]}" "$tenon" "${check_op[@]}" cuda --case 297 \
-        --plugin build/test.so
+    expect 1 "a named kernel" "${on_cuda[@]}" "$tenon" "${check_op[@]}" cuda --plugin build/test.so
 fi
 
 cd ..
@@ -95,9 +94,9 @@ losses() {
     TENON_PLUGIN_PATH=build TENON_BACKEND=$1 "$build/bin/fashion_mnist" --data "$data" --steps 5 --trace |
         sed -n 's/^step [0-9]* *loss \([0-9.]*\).*/\1/p'
 }
-paste <(losses cpu) <(losses toy) >losses
+paste <(losses cpu) <(losses toy) >both.txt
 # shellcheck disable=SC2016 # the fields are awk's
-expect 0 "5 agree" awk '{ n += NF == 2 && ($1 - $2) ^ 2 < 1e-8 } END { print n, "agree" }' losses
+expect 0 "5 agree" awk '{ n += NF == 2 && ($1 - $2) ^ 2 < 1e-8 } END { print n, "agree" }' both.txt
 
 # A program and a plugin, by find_package and with Tenon's source as a part of the project.
 cd ..
