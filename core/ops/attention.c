@@ -146,10 +146,11 @@ static tn_tensor *weights_of(const problem *p, block b)
     tn_tensor *scores =
         tn_matmul(rows_of(p->in[QUERY], b.rows), tn_matrix_transpose(rows_of(p->in[KEY], b.keys)));
     bool causal = p->attributes[IS_CAUSAL].integer;
+    int64_t offset = causal ? p->attributes[OFFSET].integer + b.rows.start : 0;
     return tn_attention_weights(
         scores, part_of(p->in[MASK], b.rows, b.keys),
         TN_VALUES({.integer = causal},
-                  {.integer = causal ? p->attributes[OFFSET].integer + b.rows.start : 0},
+                  {.integer = offset < TN_MAX_ELEMENTS ? offset : TN_MAX_ELEMENTS},
                   {.number = p->scale}));
 }
 
