@@ -5,9 +5,21 @@ foreach(backend ref cpu)
     add_test(NAME ops_${backend} COMMAND test_ops)
     set_tests_properties(ops_${backend} PROPERTIES ENVIRONMENT TENON_BACKEND=${backend})
 endforeach()
+if(TENON_HAVE_CUDA)
+    add_test(NAME ops_cuda COMMAND ${PROJECT_SOURCE_DIR}/tests/backends/cuda/on-device
+        ${PROJECT_BINARY_DIR}/bin/tenon $<TARGET_FILE:test_ops> --filter "@(rules|attention_memory)/*")
+    set_tests_properties(ops_cuda PROPERTIES LABELS "cuda;slow" FAIL_REGULAR_EXPRESSION "Tested: 0"
+        ENVIRONMENT TENON_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/backends/cuda/cache)
+endif()
+
+tenon_add_test_program(test_odd_calls odd_calls.c)
+target_include_directories(test_odd_calls PRIVATE ${PROJECT_SOURCE_DIR}/core)
+add_test(NAME odd_calls COMMAND test_odd_calls 300)
+set_tests_properties(odd_calls PROPERTIES ENVIRONMENT TENON_BACKEND=cpu)
 
 file(GLOB runtime_tests CONFIGURE_DEPENDS base/*.c device/*.c tensor/*.c dispatch/*.c check/*.c)
 tenon_add_test_program(test_runtime ${runtime_tests})
+target_link_libraries(test_runtime PRIVATE ${CMAKE_DL_LIBS})
 add_test(NAME runtime COMMAND test_runtime)
 set_tests_properties(runtime PROPERTIES ENVIRONMENT TENON_BACKEND=cpu)
 

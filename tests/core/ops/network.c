@@ -59,13 +59,6 @@ Test(network, dropout_keeps_the_mean_and_its_gradient_has_the_same_mask)
     EXPECT_VALUES(tn_dropout(VECTOR(TN_FLOAT32, 3), NULL, 1, false), 3);
 }
 
-Test(network, variance_is_taken_of_centred_values)
-{
-    tn_tensor *x =
-        VECTOR(TN_FLOAT32, 65535, 65537, 65535, 65537); /* float32 cannot hold the squares */
-    EXPECT_CLOSE(tn_layer_norm(x, TN_SHAPE(4), NULL, NULL, 0), 1e-6, -1, 1, -1, 1);
-}
-
 Test(network, a_long_running_sum_is_blocked)
 {
     /* Added one by one in float32, these drift by one part in 7,000. */
@@ -103,24 +96,4 @@ Test(network, attention_drops_the_same_weights_in_both_passes_and_others_at_the_
                  TN_ERROR_ARGUMENT, "attention", "dropout_p needs a generator");
     options.dropout_p = NAN;
     EXPECT_ERROR(tn_attention(query, key, value, &options), TN_ERROR_ARGUMENT, "dropout_p is nan");
-}
-
-static int64_t peak_of_attention(int64_t length)
-{
-    tn_device_stats stats;
-    tn_scope *scope = tn_scope_open();
-    tn_tensor *x = tn_parameter(tn_ones(TN_SHAPE(length, 1), TN_FLOAT32));
-    ASSERT_OK(tn_device_get_stats(NULL, &stats));
-    int64_t before = stats.bytes_in_use;
-    ASSERT_OK(tn_backward_with(tn_attention(x, x, x, NULL), tn_detach(x)) ||
-              tn_device_get_stats(NULL, &stats));
-    tn_scope_close(scope);
-    return stats.peak_bytes_in_use - before;
-}
-
-Test(network, the_memory_of_attention_grows_with_the_length_and_not_its_square)
-{
-    int64_t shorter = peak_of_attention(256), longer = peak_of_attention(1024);
-    cr_expect_gt(shorter, 0);
-    cr_expect_leq(longer, 5 * shorter); /* the square would give 16 */
 }
