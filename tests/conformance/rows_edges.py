@@ -128,6 +128,13 @@ def copies_and_writes() -> None:
     for name, method in {"add": "add_", "divide": "div_", "pow": "pow_"}.items():
         write("accumulate", getattr(torch.Tensor, method), *pairs(EDGES[-6:]), operation=name)
     write("accumulate", lambda a, b: a.add_(b.sum_to_size(a.shape)), R(3, 1), x)
+    write(
+        "cache_store",
+        lambda cache, at, rows: cache.index_copy_(-2, at, rows),
+        x,
+        T([2, 0]),
+        R(2, 2, 4),
+    )
 
 
 def scans_and_products() -> None:
@@ -194,7 +201,9 @@ def excuses() -> None:
         "PyTorch draws other bits; tests/core/ops holds these to Philox's and to their moments",
     )
     excuse(
-        "sgd_update sgd_momentum_update adamw_advance adamw_update",
+        """sgd_update sgd_momentum_update adamw_advance adamw_update nadam_advance nadam_update
+        adagrad_advance adagrad_update adadelta_update rmsprop_update rmsprop_momentum_update
+        rmsprop_centered_update rmsprop_centered_momentum_update""",
         "parts of an optimiser's step; tests/core/nn holds whole steps to PyTorch's",
     )
 

@@ -174,6 +174,8 @@ Test(rules, rule_07_one_pass_rounds_each_step)
     tn_tensor *step[] = {FLOATS(1 + 0x1p-11), factor, tn_reshape(factor, TN_RANK0)};
     EXPECT_VALUES(tn_call("sgd_update", step, 3, NULL), 0);
     EXPECT_VALUES(tn_multiply(FLOATS(INFINITY, -1), tn_scalar(0)), NAN, -0.0);
+    /* In one pass, 2049 is narrowed to float16 and widened again, and then equals 2048. */
+    EXPECT_VALUES(tn_nextafter(INTEGER_VECTOR(TN_INT32, 2049), VECTOR(TN_FLOAT16, 2048)), 2048);
 }
 
 Test(rules, rule_08_a_view_gives_the_answer_of_its_copy)
