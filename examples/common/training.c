@@ -55,11 +55,11 @@ static tn_status check_path(const training *run)
     return status;
 }
 
-static tn_status exchange(tn_tensor *(*collective)(tn_tensor *x), int64_t *value)
+static tn_status sum_over_ranks(int64_t *value)
 {
     tn_scope *scope = tn_scope_open();
     tn_status status =
-        tn_read(collective(tn_from_data(value, TN_RANK0, TN_INT64)), value, 1, TN_INT64);
+        tn_read(tn_parallel_sum(tn_from_data(value, TN_RANK0, TN_INT64)), value, 1, TN_INT64);
     tn_scope_close(scope);
     return status;
 }
@@ -71,12 +71,13 @@ static tn_status resume(training *run)
         status = tn_checkpoint_load(run->path, &run->state);
         run->saved = run->state.position;
     }
-    int64_t first_ranks = run->saved;
+    /* This also keeps rank 0 from saving before the others have looked. */
+    int64_t total = run->saved;
     if (status == TN_OK && run->ranks.count > 1)
-        status = exchange(tn_parallel_broadcast, &first_ranks);
-    if (status == TN_OK && first_ranks != run->saved)
+        status = sum_over_ranks(&total);
+    if (status == TN_OK && (uint64_t)total != (uint64_t)run->saved * (uint64_t)run->ranks.count)
         return tn_fail(TN_ERROR_FILE,
-                       "%s is not the same for rank 0: put it in a folder that all machines share",
+                       "%s differs between ranks: put it in a folder that all machines share",
                        run->path);
     if (status == TN_OK && run->state.position < 0)
         return tn_fail(TN_ERROR_FILE, "%s has a position below 0", run->path);
@@ -104,8 +105,7 @@ tn_status training_count_step(training *run)
     run->state.position++;
     int own = caught;
     int64_t stopping = own != 0;
-    tn_status status =
-        run->path && run->ranks.count > 1 ? exchange(tn_parallel_sum, &stopping) : TN_OK;
+    tn_status status = run->path && run->ranks.count > 1 ? sum_over_ranks(&stopping) : TN_OK;
     if (status == TN_OK && stopping)
         run->interrupted = own ? own : SIGTERM;
     bool due = run->interrupted || (run->every > 0 && run->state.position % run->every == 0);

@@ -94,8 +94,8 @@ Test(checkpoints, a_file_of_another_kind_or_version_is_refused)
     ASSERT_OK(tn_layer_save(run.model, scratch_file(), NULL));
     EXPECT_FAILURE(tn_checkpoint_load(scratch_file(), &run), TN_ERROR_FILE, "not a checkpoint");
     tn_archive *file;
-    ASSERT_OK(tn_checkpoint_save(scratch_file(), &run) ||
-              tn_archive_open(scratch_file(), NULL, &file));
+    ASSERT_OK(tn_checkpoint_save(scratch_file(), &run));
+    ASSERT_OK(tn_archive_open(scratch_file(), NULL, &file));
     ASSERT_OK(tn_archive_set_metadata(file, "version", "2") ||
               tn_archive_save(file, scratch_file(), NULL));
     tn_archive_close(file);

@@ -73,7 +73,7 @@ def descend(seed: int, rule: str, extra: str) -> None:
     x, y = tensors[f"fit.{seed}.x"], tensors[f"fit.{seed}.y"]
     weight, bias = (tensors[f"fit.{seed}.{name}"].clone().requires_grad_() for name in "wb")
     kind, options = RULES[rule]
-    groups = [{"params": [weight]}, {"params": [bias]}]
+    groups: list[dict[str, Any]] = [{"params": [weight]}, {"params": [bias]}]
     if extra == "groups":
         groups[1].update(lr=0.01, weight_decay=0.5)
     optimizer = kind(groups, **options)

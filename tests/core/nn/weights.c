@@ -112,7 +112,8 @@ Test(weights, a_saved_model_loads_in_place_or_with_no_copy)
     cr_expect_eq(standing, tn_layer_tensor(other, "norm.bias"));
 
     tn_device_stats before, after;
-    ASSERT_OK(tn_device_trim(NULL) || tn_device_get_stats(NULL, &before));
+    ASSERT_OK(tn_device_trim(NULL));
+    ASSERT_OK(tn_device_get_stats(NULL, &before));
     ASSERT_OK(tn_layer_load(empty, scratch_file(), &prefixed));
     ASSERT_OK(tn_device_get_stats(NULL, &after));
     cr_expect_eq(after.allocations, before.allocations);

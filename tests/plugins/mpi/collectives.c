@@ -79,17 +79,32 @@ static void test_buckets(int64_t bucket_bytes)
     tn_optimizer_free(sgd);
 }
 
-int main(void)
+static void test_own_gpu(void)
+{
+    char name[16];
+    snprintf(name, sizeof name, "cuda:%d", ranks.rank);
+    expect(strcmp(tn_device_name(NULL), name) == 0, "the device");
+    float values[] = {1, (float)ranks.rank}, sum[2] = {0};
+    tn_read(tn_parallel_sum(tn_from_data(values, TN_SHAPE(2), TN_FLOAT32)), sum, 2, TN_FLOAT32);
+    expect(sum[0] == 3 && sum[1] == 3, "a sum on the GPUs");
+}
+
+/* With an argument, it expects a GPU for each rank. */
+int main(int argc, char **argv)
 {
     expect(tn_parallel_start(&ranks) == TN_OK && ranks.count == 3 && ranks.local_rank == ranks.rank,
            "the start");
     if (failures)
         return 1;
     tn_scope *scope = tn_scope_open();
-    test_ops();
-    test_buckets(0);
-    test_buckets(1);
-    test_buckets(60);
+    if (argc > 1 && *argv[1]) {
+        test_own_gpu();
+    } else {
+        test_ops();
+        test_buckets(0);
+        test_buckets(1);
+        test_buckets(60);
+    }
     tn_scope_close(scope);
     return failures || tn_parallel_finish() != TN_OK;
 }
