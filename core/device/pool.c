@@ -111,7 +111,7 @@ static tn_status allocate(const tn_storage *wanted, tn_storage **result)
     return TN_OK;
 }
 
-tn_status tn_storage_new(tn_device *device, size_t bytes, tn_memory_kind kind, tn_storage **result)
+tn_status tn_storage_take(tn_device *device, size_t bytes, tn_memory_kind kind, tn_storage **result)
 {
     size_t capacity;
     int size_class = size_class_of(bytes, &capacity);
@@ -138,6 +138,13 @@ tn_status tn_storage_new(tn_device *device, size_t bytes, tn_memory_kind kind, t
                                   .kind = kind,
                                   .size_class = size_class},
                     result);
+}
+
+tn_status tn_storage_new(tn_device *device, size_t bytes, tn_memory_kind kind, tn_storage **result)
+{
+    tn_allocator allocator = atomic_load_explicit(&device->pool.allocator, memory_order_relaxed);
+    return allocator ? allocator(device, bytes, kind, result)
+                     : tn_storage_take(device, bytes, kind, result);
 }
 
 tn_status tn_storage_borrow(tn_device *device, void *address, size_t bytes, tn_lender lender,

@@ -39,15 +39,23 @@ typedef struct tn_storage {
 
 #define TN_SIZE_CLASSES 512
 
+typedef tn_status (*tn_allocator)(tn_device *device, size_t bytes, tn_memory_kind kind,
+                                  tn_storage **storage);
+
 typedef struct tn_pool {
     pthread_mutex_t lock;
     tn_storage *unused[2][TN_SIZE_CLASSES]; /* by memory kind */
+    /* If set, it serves tn_storage_new, by way of tn_storage_take. The checker guards buffers so.
+     */
+    _Atomic(tn_allocator) allocator;
     int64_t allocations, bytes_in_use, bytes_pooled, peak_in_use;
 } tn_pool;
 
 /* Uninitialised, with one reference. `bytes` is not 0. */
 tn_status tn_storage_new(tn_device *device, size_t bytes, tn_memory_kind kind,
                          tn_storage **storage);
+tn_status tn_storage_take(tn_device *device, size_t bytes, tn_memory_kind kind,
+                          tn_storage **storage);
 
 /* Storage over `bytes` at an address on the device, with one reference. It goes back to the lender
  * once it is released and the device's work is done, but not if this call fails. */
