@@ -37,4 +37,15 @@ tn_status tn_run_vjp(const tn_op_call *call);
 /* The same for an element-wise op, as one pass. The inputs have not been converted. */
 tn_status tn_run_fused_vjp(const tn_op_call *call);
 
+/* What fixes the op NAME.backward, which is in no registry. */
+typedef struct tn_fused_parts {
+    const tn_op *forward;
+    uint32_t wanted;
+    int output_count; /* of the forward op */
+} tn_fused_parts;
+
+/* NULL if there is no memory; false for any other op. */
+const tn_op *tn_fused_vjp_op(tn_fused_parts parts);
+bool tn_fused_vjp_parts(const tn_op *op, tn_fused_parts *parts);
+
 #endif

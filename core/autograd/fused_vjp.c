@@ -92,6 +92,25 @@ static const tn_fused_vjp *fused_for(const tn_op_call *call)
     return fused;
 }
 
+const tn_op *tn_fused_vjp_op(tn_fused_parts parts)
+{
+    const tn_fused_vjp *fused =
+        fused_for(&(tn_op_call){.op = parts.forward,
+                                .input_count = parts.forward->def.input_count,
+                                .output_count = parts.output_count,
+                                .wanted = parts.wanted});
+    return fused ? &fused->op : NULL;
+}
+
+bool tn_fused_vjp_parts(const tn_op *op, tn_fused_parts *parts)
+{
+    if (op->def.lower != lower)
+        return false;
+    const tn_fused_vjp *fused = op->def.data;
+    *parts = (tn_fused_parts){fused->forward, fused->wanted, fused->output_count};
+    return true;
+}
+
 tn_status tn_run_fused_vjp(const tn_op_call *call)
 {
     const tn_fused_vjp *fused = fused_for(call);
