@@ -1,8 +1,10 @@
 /* Turns a record's description of a case into tensors, in a layout and with values of one class. */
-#include "check/check.h"
+#include "check/suite.h"
 
 #include <math.h>
 #include <stdlib.h>
+
+enum { FAR_FROM_ZERO = 1000 };
 
 void tn_case_name(tn_case *c, const tn_op *op, int number)
 {
@@ -140,6 +142,9 @@ static tn_tensor *draw_tensor(tn_case *c, const tn_sampled_input *input, tn_case
     for (int64_t i = 0; i < count; i++)
         values[i] = draw_value(&c->sampler, input, data, dense ? 2 : 64);
     bool floats = input->kind == TN_SAMPLED_VALUES && tn_is_float(input->dtype);
+    if (floats && c->off_centre && input == c->sampler.inputs && input->domain == TN_DOMAIN_ANY)
+        for (int64_t i = 0; i < count; i++)
+            values[i].float64 += FAR_FROM_ZERO;
 
     tn_device *outer = tn_this_thread.device;
     tn_this_thread.device = c->against;
@@ -176,6 +181,8 @@ tn_status tn_case_draw(tn_case *c, uint64_t seed, int64_t budget)
     const tn_op_def *def = &c->op->def;
     start_sampler(c, seed, budget);
     def->samples(&c->sampler);
+    if (c->layout == TN_CASE_LONG)
+        tn_lengthen(c);
     int64_t always = tn_sample_integer(&c->sampler, 0, c->sampler.input_count - 1);
     tn_status status = TN_OK;
     for (int i = 0; !status && i < c->sampler.input_count; i++) {

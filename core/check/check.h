@@ -1,95 +1,120 @@
-/* The parts of the checker. */
+/* Holding one call to the oracle. */
 #ifndef TENON_CHECK_CHECK_INTERNAL_H
 #define TENON_CHECK_CHECK_INTERNAL_H
 
 #include "check/bounded.h"
-#include "dispatch/sampler.h"
+
+typedef struct tn_specimen tn_specimen;
 
 /* ---- compare.c ---- */
+
+enum { TN_PICTURE_ROWS = 24, TN_PICTURE_COLUMNS = 64 };
+
+/* Where in a tensor the wrong elements lie, and how far off they are. */
+typedef struct tn_pattern {
+    tn_dtype dtype; /* not set if nothing was wrong */
+    tn_shape shape;
+    int64_t wrong;
+    int64_t first, first_column; /* the least row-major position, and index on the last axis */
+    int64_t not_finite;          /* wrong ones where either side is a NaN or an infinity */
+    double largest_error, largest_value; /* among the finite ones */
+    /* The last axis runs across and the others down. A cell shows the worst of its elements: the
+     * tenths of the bound that are used, '#' for wrong, or '?' for no bound. */
+    int rows;
+    char picture[TN_PICTURE_ROWS][TN_PICTURE_COLUMNS + 1];
+} tn_pattern;
 
 typedef struct tn_comparison {
     int64_t conclusive; /* elements whose bound says something */
     int64_t wrong;
-    double worst; /* the largest error, as a share of its bound */
+    double worst;        /* the largest error, as a share of its bound */
+    tn_pattern *pattern; /* if set, it is filled in for a tensor that is wrong */
 } tn_comparison;
 
 /* Adds to `comparison`. If an element is wrong, the status is TN_ERROR_CHECK, and the message says
  * which. `got` is on the device of `expected`. */
 tn_status tn_compare(tn_tensor *got, tn_bounded expected, tn_comparison *comparison);
 
+/* An element as tn_read gives it in float64, int64 or uint64, with every digit that it needs. */
+tn_text tn_value_text(tn_number value, tn_dtype dtype);
+tn_dtype tn_comparison_dtype(tn_dtype dtype);
+
 /* ---- verify.c ---- */
 
+/* The ways in which a call can fail. */
+enum {
+    TN_SYMPTOM_WRONG = 1U << 0,
+    TN_SYMPTOM_OUTSIDE = 1U << 1, /* it wrote outside its results */
+    TN_SYMPTOM_INPUT_CHANGED = 1U << 2,
+    TN_SYMPTOM_STALE = 1U << 3, /* the result follows what new memory holds */
+    TN_SYMPTOM_UNREPEATABLE = 1U << 4,
+    TN_SYMPTOM_ERROR = 1U << 5, /* the device returned a failure */
+    TN_SYMPTOM_FATAL = 1U << 6, /* it crashed, hung or lost the device */
+};
+
+typedef struct tn_terms {
+    tn_device *against;
+    tn_sum_rule sums;
+    bool thorough;       /* also guards memory, watches the inputs, and runs the call twice */
+    bool keep_outputs;   /* they stay the caller's, even with TN_ERROR_CHECK */
+    bool keep_specimen;  /* of a call that fails */
+    tn_pattern *pattern; /* may be NULL */
+} tn_terms;
+
 typedef struct tn_finding {
-    bool
-        counts; /* false for a view, which computes nothing, and for a call that failed by itself */
+    bool counts; /* false for a view, and for a call that failed by itself */
     tn_verdict verdict;
     tn_route route;
     double worst;
     const char *why_skipped;
+    uint32_t symptoms;
+    tn_specimen *specimen; /* the caller's to free; NULL unless it was asked for and could be had */
 } tn_finding;
 
-/* Executes the call, and holds its results to the oracle's. */
-tn_status tn_verify(tn_invocation *invocation, tn_device *against, tn_sum_rule sums,
-                    tn_finding *finding);
+/* Hands the call on with tn_proceed, and holds its results to the oracle's. */
+tn_status tn_verify_on_terms(tn_invocation *invocation, const tn_terms *terms, tn_finding *finding);
 
-/* ---- live.c ---- */
+static inline tn_status tn_verify(tn_invocation *invocation, tn_device *against, tn_sum_rule sums,
+                                  tn_finding *finding)
+{
+    return tn_verify_on_terms(invocation, &(tn_terms){.against = against, .sums = sums}, finding);
+}
+
+/* ---- guards.c ---- */
+
+/* Runs `run` with each buffer that this thread gets from the call's device filled with a byte, and
+ * followed by more of them. `*overrun` is how many of those had changed at the end. */
+tn_status tn_run_guarded(tn_interceptor run, tn_invocation *invocation, uint8_t fill, int *overrun);
+
+/* As floats it is a NaN, and as integers -1. */
+#define TN_FIRST_FILL 0xff
+
+/* ---- conduct.c ---- */
+
+/* After a guarded run with the first fill: did the call leave other memory alone, and does it give
+ * the same bits again? Adds to `symptoms`, and for the first of them sets `words`. */
+tn_status tn_check_conduct(const tn_invocation *invocation, const tn_specimen *before, int overrun,
+                           uint32_t *symptoms, tn_text *words);
+
+/* ---- watch.c ---- */
 
 /* While a thread has a watch, its calls are checked for that, and not for the live check. */
 typedef struct tn_watch {
     tn_device *against; /* NULL to check nothing */
     tn_sum_rule sums;
-    tn_finding first; /* that counts */
+    bool thorough, keep_specimen; /* as in tn_terms */
+    const char *journal;          /* if set, each call is saved there before it runs */
+    tn_finding first;             /* that counts */
     tn_route route;
     double worst;
+    tn_specimen *specimen; /* of the first call that failed; the watcher frees it */
 } tn_watch;
+
+tn_status tn_check_for_watch(tn_invocation *invocation, tn_watch *watch);
+
+/* ---- live.c ---- */
 
 void tn_set_watch(tn_watch *watch);
 void tn_check_start(void);
-
-/* ---- cases.c ---- */
-
-/* A case's number is (dtype, layout, data), as digits. */
-enum { TN_CASE_LAYOUTS = 9, TN_CASE_DATA = 3, TN_CASES_A_DTYPE = TN_CASE_LAYOUTS * TN_CASE_DATA };
-#define TN_CASE_COUNT ((TN_DTYPE_END - TN_BOOL) * TN_CASES_A_DTYPE)
-
-typedef enum tn_case_layout {
-    TN_CASE_CONTIGUOUS,
-    TN_CASE_TRANSPOSED,
-    TN_CASE_SLICED,
-    TN_CASE_FLIPPED,
-    TN_CASE_MISALIGNED,
-    TN_CASE_BROADCAST,
-    TN_CASE_EMPTY,
-    TN_CASE_LEAST_RANK,
-    TN_CASE_LARGE,
-} tn_case_layout;
-
-typedef enum tn_case_data { TN_CASE_ORDINARY, TN_CASE_SMALL_INTEGERS, TN_CASE_EDGES } tn_case_data;
-
-typedef struct tn_case {
-    const tn_op *op;
-    int number;
-    tn_dtype dtype;
-    tn_case_layout layout;
-    tn_case_data data;
-    tn_device *device, *against;
-    tn_sampler sampler;
-    tn_tensor *inputs[TN_MAX_INPUTS];
-} tn_case;
-
-/* Fills in what follows from the op and the number. */
-void tn_case_name(tn_case *c, const tn_op *op, int number);
-
-/* Draws the attributes and inputs, in the current scope. Values are made on `against`, and reach
- * `device` by a plain copy. */
-tn_status tn_case_draw(tn_case *c, uint64_t seed, int64_t budget);
-
-/* Contiguous values around zero, on the case's device. */
-tn_tensor *tn_case_random_like(tn_case *c, const tn_tensor *x);
-
-/* ---- gradients.c ---- */
-
-/* Sets the report's verdict, and its worst error. A failure's message is the thread's. */
-void tn_check_gradients(tn_case *c, tn_case_report *report);
 
 #endif

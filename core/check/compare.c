@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* Floats are read as float64, which loses nothing; integers as 64-bit ones. */
-static tn_dtype host_dtype(tn_dtype dtype)
+tn_dtype tn_comparison_dtype(tn_dtype dtype)
 {
     return tn_is_float(dtype) ? TN_FLOAT64 : tn_fold_dtype(dtype);
 }
@@ -28,7 +28,7 @@ static double share_of(tn_number got, tn_number expected, const double *bound, b
     return error == 0 ? 0 : error / *bound;
 }
 
-static tn_text text_of(tn_number value, tn_dtype dtype)
+tn_text tn_value_text(tn_number value, tn_dtype dtype)
 {
     tn_text result;
     if (tn_is_float(dtype))
@@ -39,6 +39,47 @@ static tn_text text_of(tn_number value, tn_dtype dtype)
     else
         snprintf(result.text, sizeof result.text, "%" PRId64, value.int64);
     return result;
+}
+
+static void mark(char *cell, double share, bool unbounded)
+{
+    static const char order[] = "?0123456789#";
+    int level = unbounded ? 0 : !(share <= 1) ? 11 : 1 + (int)fmin(10 * share, 9);
+    if (!*cell || strchr(order, *cell) < order + level)
+        *cell = order[level];
+}
+
+static void add_sizes(tn_pattern *pattern, double got, double expected, bool wrong)
+{
+    bool finite = isfinite(got) && isfinite(expected);
+    pattern->not_finite += wrong && !finite;
+    if (finite)
+        pattern->largest_value = fmax(pattern->largest_value, fabs(expected));
+    if (finite && wrong)
+        pattern->largest_error = fmax(pattern->largest_error, fabs(got - expected));
+}
+
+static void draw(const tn_tensor *x, const tn_number *got, const tn_number *expected,
+                 const double *bounds, tn_pattern *pattern)
+{
+    const tn_shape *shape = &x->layout.shape;
+    int64_t width = shape->rank ? shape->sizes[shape->rank - 1] : 1, height = x->count / width;
+    int64_t columns = width < TN_PICTURE_COLUMNS ? width : TN_PICTURE_COLUMNS;
+    *pattern = (tn_pattern){x->dtype, *shape, .first_column = width,
+                            .rows = height < TN_PICTURE_ROWS ? (int)height : TN_PICTURE_ROWS};
+    for (int64_t i = 0; i < x->count; i++) {
+        double share =
+            share_of(got[i], expected[i], bounds ? &bounds[i] : NULL, tn_is_float(x->dtype));
+        bool wrong = !(share <= 1);
+        mark(&pattern->picture[i / width * pattern->rows / height][i % width * columns / width],
+             share, bounds && isinf(bounds[i]));
+        if (wrong && pattern->wrong++ == 0)
+            pattern->first = i;
+        if (wrong && i % width < pattern->first_column)
+            pattern->first_column = i % width;
+        if (tn_is_float(x->dtype))
+            add_sizes(pattern, got[i].float64, expected[i].float64, wrong);
+    }
 }
 
 static tn_status scan(const tn_tensor *x, const tn_number *got, const tn_number *expected,
@@ -56,14 +97,16 @@ static tn_status scan(const tn_tensor *x, const tn_number *got, const tn_number 
     comparison->wrong += wrong;
     if (!wrong)
         return TN_OK;
+    if (comparison->pattern)
+        draw(x, got, expected, bounds, comparison->pattern);
     return tn_fail(TN_ERROR_CHECK,
                    "%s %s, at index %s: got %s, expected %s, bound %.3g%s; %" PRId64 " of %" PRId64
                    " elements %s out of bounds",
                    tn_dtype_name(x->dtype), tn_shape_text(x->layout.shape).text,
                    tn_shape_text(tn_unravel(&x->layout.shape, first)).text,
-                   text_of(got[first], x->dtype).text, text_of(expected[first], x->dtype).text,
-                   bounds ? bounds[first] : 0, bounds ? "" : " (bit for bit)", wrong, x->count,
-                   wrong == 1 ? "is" : "are");
+                   tn_value_text(got[first], x->dtype).text,
+                   tn_value_text(expected[first], x->dtype).text, bounds ? bounds[first] : 0,
+                   bounds ? "" : " (bit for bit)", wrong, x->count, wrong == 1 ? "is" : "are");
 }
 
 tn_status tn_compare(tn_tensor *got, tn_bounded expected, tn_comparison *comparison)
@@ -76,11 +119,11 @@ tn_status tn_compare(tn_tensor *got, tn_bounded expected, tn_comparison *compari
     double *bounds = expected.bound ? malloc(bytes) : NULL;
     tn_status status = TN_ERROR_MEMORY;
     if (values && (bounds || !expected.bound))
-        status = tn_read(got, values, count, host_dtype(got->dtype));
+        status = tn_read(got, values, count, tn_comparison_dtype(got->dtype));
     else
         tn_fail_host_memory(3 * bytes);
     if (!status)
-        status = tn_read(expected.value, values + count, count, host_dtype(got->dtype));
+        status = tn_read(expected.value, values + count, count, tn_comparison_dtype(got->dtype));
     if (!status && bounds)
         status = tn_read(expected.bound, bounds, count, TN_FLOAT64);
     if (!status)

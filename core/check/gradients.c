@@ -4,7 +4,7 @@
  * With random cotangents w, level 1 is the number sum(w * op(x)). With random weights r, level 2 is
  * sum(r * gradient of level 1). The gradient of each, for every x and w, is held to a central
  * difference along a random direction. */
-#include "check/check.h"
+#include "check/suite.h"
 
 #include <tenon/autograd.h>
 

@@ -59,23 +59,10 @@ static tn_status read_setting(void)
     return status ? tn_fail_in(status, "TENON_CHECK") : TN_OK;
 }
 
-static tn_status check_for_watch(tn_invocation *invocation, tn_watch *watch)
-{
-    if (!watch->against)
-        return tn_proceed(invocation);
-    tn_finding finding;
-    tn_status status = tn_verify(invocation, watch->against, watch->sums, &finding);
-    if (!watch->first.counts)
-        watch->first = finding;
-    watch->route = finding.route > watch->route ? finding.route : watch->route;
-    watch->worst = finding.worst > watch->worst ? finding.worst : watch->worst;
-    return status;
-}
-
 static tn_status intercept(tn_invocation *invocation)
 {
     if (watching)
-        return check_for_watch(invocation, watching);
+        return tn_check_for_watch(invocation, watching);
     tn_status status = chosen ? TN_OK : read_setting();
     tn_device *device = invocation->call.device, *against = live_against;
     if (status || !against)

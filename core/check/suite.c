@@ -1,212 +1,272 @@
-/* Runs the cases in the ops' records. */
-#include "check/check.h"
-
-#include <tenon/autograd.h>
+/* Runs the cases of a suite, in order or at random. */
+#include "check/runner.h"
 
 #include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
 
-/* About the most elements in an input. */
-enum { GRADIENT_BUDGET = 24, USUAL_BUDGET = 700, LARGE_BUDGET = 9000 };
+static const tn_suite_def *const suites[] = {
+    [TN_SUITE_OPS] = &tn_ops_suite,
+    [TN_SUITE_GRADS] = &tn_grads_suite,
+};
 
-typedef struct run {
-    tn_suite_options options;
-    tn_check_counts counts;
-    bool sparing; /* the device is emulated */
-    int turn;     /* moves on from op to op, so that sparing runs meet every dtype and layout */
-} run;
+enum { MOST_LOSSES = 3, ALL_PROOFS_SECONDS = 120 };
 
-static bool is_differentiable(const tn_op_def *def)
+const char *tn_suite_name(tn_suite suite)
 {
-    return tn_is_differentiable(def) && (def->vjp || def->lower);
+    return (unsigned)suite < TN_COUNT(suites) && suites[suite] ? suites[suite]->name : NULL;
 }
 
-static tn_sum_rule rule_for(const tn_case *c)
+/* ---- From a position to a case. In order, a subject has one position more than it has cases, for
+ * the verdict on the whole. At random, the subjects take turns, with a new seed each round. ---- */
+
+static bool is_random(const tn_runner *r)
 {
-    if (!(c->op->def.flags & TN_OP_EXACT_SUMS) || c->data == TN_CASE_EDGES)
-        return TN_SUMS_ANY_DATA;
-    if (c->data == TN_CASE_SMALL_INTEGERS)
-        return TN_SUMS_EXACT;
-    /* Along a broadcast axis the terms are all alike. */
-    return c->layout == TN_CASE_BROADCAST ? TN_SUMS_ANY_DATA : TN_SUMS_ZERO_MEAN;
+    return r->options.minutes > 0 || r->options.cases > 0;
 }
 
-static tn_status run_backward(tn_case *c, tn_tensor *output, tn_watch *watch)
+tn_subject *tn_current_subject(const tn_runner *r)
 {
-    if (!tn_requires_grad(output))
-        return TN_OK;
-    watch->against = NULL;
-    tn_tensor *cotangent = tn_case_random_like(c, output);
-    watch->against = c->against;
-    watch->sums = TN_SUMS_ANY_DATA;
-    return tn_backward_with(output, cotangent);
+    return &r->subjects[is_random(r) ? r->position % r->subject_count
+                                     : r->position / (r->def->case_count + 1)];
 }
 
-static void check_values(tn_case *c, tn_watch *watch, tn_case_report *report)
+static tn_breadth breadth_of(const tn_runner *r)
 {
-    const tn_op_def *def = &c->op->def;
-    for (int i = 0; is_differentiable(def) && i < c->sampler.input_count; i++)
-        if (c->inputs[i] && c->inputs[i]->form == TN_FORM_STORED &&
-            tn_is_float(c->inputs[i]->dtype) && !(def->writes >> i & 1))
-            c->inputs[i] = tn_parameter(c->inputs[i]);
-    *watch = (tn_watch){.against = c->against, .sums = rule_for(c)};
-    tn_tensor *outputs[TN_MAX_OUTPUTS];
-    int count;
-    tn_status status = tn_op_invoke(c->op, c->inputs, c->sampler.input_count, c->sampler.attributes,
-                                    outputs, &count);
-    if (!status && !watch->first.counts && count) /* a view: can the device read through it? */
-        status = tn_status_of(tn_copy(outputs[0]));
-    if (!status && count)
-        status = run_backward(c, outputs[0], watch);
-    report->verdict = status ? TN_VERDICT_FAILED : watch->first.verdict;
-    report->message = watch->first.why_skipped;
-    report->route = watch->first.route;
-    report->worst = watch->worst;
+    if (is_random(r))
+        return TN_BREADTH_RANDOM;
+    if (r->options.full || r->options.only_case)
+        return TN_BREADTH_ALL;
+    if (r->options.op)
+        return TN_BREADTH_ONE_SUBJECT;
+    return r->options.device->info.emulated ? TN_BREADTH_SPARING : TN_BREADTH_USUAL;
 }
 
-static void tell(run *r, tn_case_report *report)
+static bool choose(const tn_runner *r, int number, uint64_t seed, tn_case *c,
+                   tn_case_report *report)
 {
-    if (report->verdict != TN_VERDICT_SKIPPED)
-        report->message = report->verdict == TN_VERDICT_FAILED ? tn_last_error() : "";
+    c->subject = r->first_subject + (int)(tn_current_subject(r) - r->subjects);
+    c->number = number;
+    c->seed = seed;
+    c->breadth = breadth_of(r);
+    c->device = r->options.device;
+    c->against = r->options.against;
+    *report = (tn_case_report){r->def->subject(c->subject), number,      "", "", "",
+                               TN_VERDICT_FAILED,           .seed = seed};
+    return r->def->choose(c, report);
+}
+
+static bool choose_at_random(const tn_runner *r, tn_case *c, tn_case_report *report)
+{
+    uint64_t seed = (r->options.seed + (uint64_t)(r->position / r->subject_count)) & INT64_MAX;
+    tn_sampler dice = {.state = seed};
+    dice.state = tn_sample_bits(&dice) + (uint64_t)(r->position % r->subject_count);
+    for (int i = 0; i < 4 * r->def->case_count; i++)
+        if (choose(r, (int)tn_sample_integer(&dice, 0, r->def->case_count - 1), seed, c, report))
+            return true;
+    return false;
+}
+
+/* ---- One case ---- */
+
+void tn_runner_tell(tn_runner *r, const tn_case_report *report)
+{
+    tn_subject *subject = tn_current_subject(r);
+    subject->kernel_ran |= report->route == TN_ROUTE_NAMED_KERNEL;
+    subject->proved |= report->proof != NULL;
     r->counts.passed += report->verdict == TN_VERDICT_PASSED;
     r->counts.failed += report->verdict == TN_VERDICT_FAILED;
     r->counts.skipped += report->verdict == TN_VERDICT_SKIPPED;
-    if (r->options.report)
+    if (r->in_child)
+        tn_send_case(r, "done", report);
+    else if (r->options.report)
         r->options.report(report, r->options.context);
 }
 
-static void fail_op(run *r, const tn_op *op, const char *why)
+char *tn_runner_prove(tn_runner *r, const tn_specimen *specimen, double timeout)
 {
-    tn_fail(TN_ERROR_CHECK, "%s: %s", op->def.name, why);
-    tell(r, &(tn_case_report){op->def.name, -1, "", "", "", .verdict = TN_VERDICT_FAILED});
+    double start = tn_seconds();
+    json_t *proof = tn_prove(specimen, r->options.folder,
+                             fmax(0, fmin(TN_PROOF_SECONDS, r->proof_seconds)), timeout);
+    r->proof_seconds -= tn_seconds() - start;
+    char *text = json_dumps(proof, 0);
+    json_decref(proof);
+    return text;
 }
 
-static tn_route run_case(run *r, tn_case *c)
+static void run_watched(const tn_runner *r, tn_case *c, tn_watch *watch, tn_case_report *report)
 {
-    static const char *const layouts[TN_CASE_LAYOUTS] = {"contiguous", "transposed", "sliced",
-                                                         "flipped",    "misaligned", "broadcast",
-                                                         "empty",      "least rank", "large"};
-    static const char *const data[TN_CASE_DATA] = {"ordinary values", "small integers",
-                                                   "edge values"};
-    tn_case_report report = {c->op->def.name,    c->number,     tn_dtype_name(c->dtype),
-                             layouts[c->layout], data[c->data], .verdict = TN_VERDICT_FAILED};
-    bool gradients = r->options.suite == TN_SUITE_GRADS;
-    int64_t budget = gradients                    ? GRADIENT_BUDGET
-                     : c->layout == TN_CASE_LARGE ? LARGE_BUDGET
-                                                  : USUAL_BUDGET;
-    tn_watch watch = {0};
     tn_thread outer = tn_this_thread;
     tn_this_thread = (tn_thread){.device = c->device};
-    tn_set_watch(&watch);
+    tn_set_watch(watch);
     tn_scope *scope = tn_scope_open();
-    if (tn_case_draw(c, r->options.seed, budget) == TN_OK) {
-        if (gradients)
-            tn_check_gradients(c, &report);
-        else
-            check_values(c, &watch, &report);
-    }
+    r->def->run(c, watch, report);
     tn_scope_close(scope);
     tn_set_watch(NULL);
     tn_this_thread = outer;
-    tell(r, &report);
-    return report.route;
 }
 
-static uint32_t dtypes_of(const tn_op_def *def)
+static void run_case(tn_runner *r, tn_case *c, tn_case_report *report)
 {
-    return def->dtypes ? def->dtypes : TN_ALL_DTYPES;
-}
-
-/* The dtype that is `position` places along in a set, going round. */
-static tn_dtype dtype_along(uint32_t set, int position)
-{
-    for (position %= __builtin_popcount(set); position > 0; position--)
-        set &= set - 1;
-    return (tn_dtype)__builtin_ctz(set);
-}
-
-/* Two cases an op: one in float32, if it has that, and one whose dtype moves on with the turn. */
-static bool is_sparing_choice(const run *r, const tn_case *c)
-{
-    uint32_t dtypes = dtypes_of(&c->op->def);
-    tn_dtype usual =
-        tn_dtype_in(TN_FLOAT32, dtypes) ? TN_FLOAT32 : dtype_along(dtypes, r->turn + 1);
-    if (c->dtype == usual && (int)c->layout == r->turn % TN_CASE_EMPTY && c->data == TN_CASE_EDGES)
-        return true;
-    return c->dtype == dtype_along(dtypes, r->turn) &&
-           (int)c->layout == r->turn * 2 % TN_CASE_LAYOUTS && (int)c->data == r->turn % 2;
-}
-
-static bool is_chosen(const run *r, const tn_case *c)
-{
-    if (!tn_dtype_in(c->dtype, dtypes_of(&c->op->def)))
-        return false;
-    if (r->options.suite == TN_SUITE_GRADS &&
-        (c->dtype != TN_FLOAT64 || c->data != TN_CASE_ORDINARY || c->layout == TN_CASE_BROADCAST))
-        return false;
-    if (r->options.only_case)
-        return c->number == *r->options.only_case;
-    if (r->options.full || r->options.suite == TN_SUITE_GRADS)
-        return true;
-    if (r->sparing)
-        return is_sparing_choice(r, c);
-    /* Each dtype meets each layout; the classes of values take turns, but for the plainest layout.
-     */
-    return c->layout == TN_CASE_CONTIGUOUS ||
-           (c->dtype + c->layout + r->options.seed) % TN_CASE_DATA == c->data;
-}
-
-static void run_op(run *r, const tn_op *op)
-{
-    if (!op->def.samples) {
-        fail_op(r, op, "its record has no `samples`");
-        return;
+    const tn_subject *subject = tn_current_subject(r);
+    tn_watch watch = {.keep_specimen = r->options.folder && !subject->proved && !r->journal,
+                      .journal = r->journal};
+    char message[TN_MESSAGE_SIZE], *proof = NULL;
+    if (subject->losses >= MOST_LOSSES && !r->journal) {
+        report->verdict = TN_VERDICT_SKIPPED;
+        report->message = "the op has crashed or hung too often";
+    } else {
+        tn_send_case(r, "started", report);
+        run_watched(r, c, &watch, report);
     }
-    if (r->options.suite == TN_SUITE_GRADS && !is_differentiable(&op->def))
-        return;
-    bool kernel_ran = false;
-    for (int number = 0; number < TN_CASE_COUNT; number++) {
-        tn_case c = {.device = r->options.device, .against = r->options.against};
-        tn_case_name(&c, op, number);
-        if (is_chosen(r, &c))
-            kernel_ran |= run_case(r, &c) == TN_ROUTE_NAMED_KERNEL;
+    if (report->verdict == TN_VERDICT_FAILED) {
+        tn_give_up_if_lost(c->device);
+        snprintf(message, sizeof message, "%s", tn_last_error());
+        report->message = message;
+    } else if (report->verdict == TN_VERDICT_PASSED) {
+        report->message = "";
     }
-    if (r->options.require_kernel && r->options.suite == TN_SUITE_OPS && !kernel_ran &&
-        (r->options.op || tn_op_has_kernel(op, r->options.device->backend->name)))
-        fail_op(r, op, "no named kernel ran for it");
-    r->turn++;
+    if (report->verdict == TN_VERDICT_FAILED && watch.specimen) {
+        tn_send_case(r, "found", report);
+        report->proof = proof = tn_runner_prove(r, watch.specimen, 0);
+    }
+    tn_specimen_free(watch.specimen);
+    tn_runner_tell(r, report);
+    free(proof);
 }
 
-static tn_status choose_devices(tn_suite_options *options)
+static void check_kernel_ran(tn_runner *r)
 {
+    const tn_subject *subject = tn_current_subject(r);
+    const tn_op *op = tn_op_at(r->first_subject + (int)(subject - r->subjects));
+    if (!r->options.require_kernel || r->def != &tn_ops_suite || subject->kernel_ran ||
+        !(r->options.op || tn_op_has_kernel(op, r->options.device->backend->name)))
+        return;
+    tn_fail(TN_ERROR_CHECK, "%s: no named kernel ran for it", op->def.name);
+    tn_runner_tell(r, &(tn_case_report){op->def.name, -1, "", "", "", TN_VERDICT_FAILED,
+                                        .message = tn_last_error(), .seed = r->options.seed});
+}
+
+/* False if there is no case at the position. */
+static bool step(tn_runner *r)
+{
+    tn_case c = {0};
+    tn_case_report report;
+    int number = (int)(r->position % (r->def->case_count + 1));
+    if (!is_random(r) && number == r->def->case_count) {
+        check_kernel_ran(r);
+        return false;
+    }
+    bool chosen = is_random(r) ? choose_at_random(r, &c, &report)
+                               : (!r->options.only_case || number == *r->options.only_case) &&
+                                     choose(r, number, r->options.seed, &c, &report);
+    if (chosen)
+        run_case(r, &c, &report);
+    return chosen;
+}
+
+/* ---- The run ---- */
+
+static bool is_over(const tn_runner *r)
+{
+    const tn_suite_options *options = &r->options;
+    if (options->stop && *options->stop)
+        return true;
+    if (!is_random(r))
+        return r->position >= (int64_t)r->subject_count * (r->def->case_count + 1);
+    return (options->minutes > 0 && tn_seconds() >= r->deadline) ||
+           (options->cases > 0 &&
+            r->counts.passed + r->counts.failed + r->counts.skipped >= options->cases);
+}
+
+static tn_status settle_devices(tn_runner *r)
+{
+    tn_suite_options *options = &r->options;
     bool both_named = options->device && options->against;
     tn_status status = tn_device_resolve(&options->device);
     if (!status && !options->against)
         status = tn_device_find("ref", &options->against);
-    if (!status && options->device == options->against && !both_named &&
-        options->suite == TN_SUITE_OPS)
+    if (status)
+        return status;
+    if (options->device == options->against && !both_named && !r->def->stands_alone)
         return tn_fail(TN_ERROR_ARGUMENT,
                        "%s would be checked against itself; name both sides if that is meant",
                        options->device->name);
+    const tn_device *device = options->device, *against = options->against;
+    tn_check_sides sides = {device->name, device->info.description, against->name,
+                            against->info.description, device->info.emulated};
+    if (r->def->stands_alone)
+        sides.against = sides.against_description = NULL;
+    if (options->begin)
+        options->begin(&sides, options->context);
+    return TN_OK;
+}
+
+tn_status tn_runner_go(tn_runner *r)
+{
+    tn_status status = settle_devices(r);
+    if (!status && r->journal)
+        step(r);
+    /* A random run ends too if whole rounds find no case. */
+    for (int idle = 0; !status && !r->journal && !is_over(r) && idle <= 8 * r->subject_count;
+         r->position++)
+        idle = step(r) || !is_random(r) ? 0 : idle + 1;
+    return status;
+}
+
+static tn_status find_subjects(tn_runner *r)
+{
+    const char *name = r->options.op;
+    while (r->def->subject(r->subject_count))
+        r->subject_count++;
+    for (int i = 0; name && i < r->subject_count; i++) {
+        if (strcmp(r->def->subject(i), name) == 0) {
+            r->first_subject = i;
+            r->subject_count = 1;
+            return TN_OK;
+        }
+    }
+    const tn_op *op;
+    tn_status status = name ? tn_op_find(name, &op) : TN_OK;
+    if (!status && (name || r->subject_count == 0))
+        return tn_fail(TN_ERROR_ARGUMENT, "the suite %s has no cases for %s", r->def->name,
+                       name ? name : "anything");
+    return status;
+}
+
+tn_status tn_runner_start(tn_runner *r, const tn_suite_options *options)
+{
+    *r = (tn_runner){.options = options ? *options : (tn_suite_options){0},
+                     .proof_seconds = ALL_PROOFS_SECONDS};
+    if (!tn_suite_name(r->options.suite))
+        return tn_fail(TN_ERROR_ARGUMENT, "%d is no suite", (int)r->options.suite);
+    if (is_random(r) && (r->options.only_case || r->options.full || r->options.require_kernel))
+        return tn_fail(TN_ERROR_ARGUMENT, "a run of random cases cannot also take one case, take "
+                                          "all, or require kernels");
+    r->def = suites[r->options.suite];
+    r->deadline = tn_seconds() + 60 * r->options.minutes;
+    tn_status status = find_subjects(r);
+    if (!status && !(r->subjects = calloc((size_t)r->subject_count, sizeof *r->subjects)))
+        return tn_fail_host_memory((size_t)r->subject_count * sizeof *r->subjects);
+    return status;
+}
+
+tn_status tn_runner_finish(tn_runner *r, tn_status status, tn_check_counts *counts)
+{
+    free(r->subjects);
+    if (counts)
+        *counts = r->counts;
+    if (!status && r->counts.failed)
+        return tn_fail(TN_ERROR_CHECK, "%" PRId64 " cases failed", r->counts.failed);
+    if (!status && !r->counts.passed)
+        return tn_fail(TN_ERROR_CHECK, "no case could be checked");
     return status;
 }
 
 tn_status tn_check_suite(const tn_suite_options *options, tn_check_counts *counts)
 {
-    run r = {.options = options ? *options : (tn_suite_options){0}};
-    const tn_op *only = NULL;
-    tn_status status = choose_devices(&r.options);
-    if (!status && r.options.op)
-        status = tn_op_find(r.options.op, &only);
-    r.sparing = !status && !only && r.options.device->info.emulated;
-    r.turn = (int)(r.options.seed % 1000);
-    for (int i = 0; !status && tn_op_at(i); i++)
-        if (!only || tn_op_at(i) == only)
-            run_op(&r, tn_op_at(i));
-    if (counts)
-        *counts = r.counts;
-    if (!status && r.counts.failed)
-        return tn_fail(TN_ERROR_CHECK, "%" PRId64 " cases failed", r.counts.failed);
-    if (!status && !r.counts.passed)
-        return tn_fail(TN_ERROR_CHECK, "no case could be checked");
-    return status;
+    tn_runner r;
+    tn_status status = tn_runner_start(&r, options);
+    return tn_runner_finish(&r, status ? status : tn_runner_go(&r), counts);
 }

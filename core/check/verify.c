@@ -1,12 +1,14 @@
 /* Checks one call. The oracle gets the device's own inputs, so errors do not pile up, and data
  * leaves the device by plain copies, so no kernel of the device's takes part. */
-#include "check/check.h"
+#include "check/proof.h"
 
 #include <math.h>
 
 typedef struct trial {
     tn_invocation *invocation;
+    const tn_terms *terms;
     tn_device *against, *oracle;
+    tn_specimen *before; /* the inputs, where the call may change them */
     tn_tensor *inputs[TN_MAX_INPUTS], *outputs[TN_MAX_OUTPUTS]; /* the oracle's */
     tn_comparison comparison;
 } trial;
@@ -65,12 +67,11 @@ static tn_status compare_one(trial *t, const tn_tensor *got, const tn_tensor *ex
                       def->lower ? value : within_ulps(value, def->ulps), &t->comparison);
 }
 
-static tn_status describe(const trial *t, const char *what, int position, tn_route route)
+/* Ends the thread's message. */
+static tn_status name_inputs(const tn_op_call *call, tn_route route)
 {
     static const char *const routes[] = {"its lowering", "a named kernel", "the host"};
-    const tn_op_call *call = &t->invocation->call;
-    tn_fail(TN_ERROR_CHECK, "%s differs from %s in %s %d, %s. It ran by %s, on", call->device->name,
-            t->against->name, what, position, tn_last_error(), routes[route]);
+    tn_error_append(". It ran by %s, on", routes[route]);
     int listed = 0;
     for (int i = 0; i < call->input_count; i++) {
         const tn_tensor *x = call->inputs[i];
@@ -83,6 +84,14 @@ static tn_status describe(const trial *t, const char *what, int position, tn_rou
     }
     tn_error_append("%s", listed ? "" : " no input");
     return TN_ERROR_CHECK;
+}
+
+static tn_status describe(const trial *t, const char *what, int position, tn_route route)
+{
+    const tn_op_call *call = &t->invocation->call;
+    tn_fail(TN_ERROR_CHECK, "%s differs from %s in %s %d, %s", call->device->name, t->against->name,
+            what, position, tn_last_error());
+    return name_inputs(call, route);
 }
 
 static tn_status compare_all(trial *t, tn_route route)
@@ -110,14 +119,15 @@ static bool gives_nothing(const tn_op_call *call)
     return true;
 }
 
-static tn_status judge(trial *t, tn_sum_rule sums, tn_finding *finding)
+static tn_status judge(trial *t, tn_finding *finding)
 {
     const tn_op_def *def = &t->invocation->call.op->def;
     finding->verdict = TN_VERDICT_SKIPPED;
     finding->why_skipped = "both sides would run the same `reference`";
     if (finding->route == TN_ROUTE_HOST)
         return TN_OK;
-    tn_assumed = (tn_assumptions){sums, .free_arithmetic = finding->route == TN_ROUTE_NAMED_KERNEL};
+    tn_assumed = (tn_assumptions){t->terms->sums,
+                                  .free_arithmetic = finding->route == TN_ROUTE_NAMED_KERNEL};
     tn_this_thread.route = TN_ROUTE_LOWERING;
     tn_status status = run_oracle(t);
     finding->why_skipped = "the bound says nothing";
@@ -126,7 +136,7 @@ static tn_status judge(trial *t, tn_sum_rule sums, tn_finding *finding)
     status = compare_all(t, finding->route);
     finding->worst = t->comparison.worst;
     if (status == TN_ERROR_CHECK)
-        finding->verdict = TN_VERDICT_FAILED;
+        finding->symptoms |= TN_SYMPTOM_WRONG;
     else if (t->comparison.conclusive || gives_nothing(&t->invocation->call))
         finding->verdict = TN_VERDICT_PASSED;
     return status;
@@ -140,34 +150,81 @@ static bool only_shows(const tn_op_call *call)
            (call->outputs[0]->storage == x->storage || x->device != call->device);
 }
 
-static tn_status run_trial(trial *t, tn_sum_rule sums, tn_finding *finding)
+/* Runs the call on its device, to the end. On failure there are no outputs. */
+static tn_status run_call(trial *t, int *overrun, tn_finding *finding)
+{
+    tn_invocation *invocation = t->invocation;
+    tn_this_thread.route = TN_ROUTE_LOWERING;
+    tn_status status = t->before && t->terms->thorough
+                           ? tn_run_guarded(tn_proceed, invocation, TN_FIRST_FILL, overrun)
+                           : tn_proceed(invocation);
+    finding->route = tn_this_thread.route;
+    if (!status && !only_shows(&invocation->call) &&
+        (status = tn_device_sync(invocation->call.device)))
+        tn_release_outputs(invocation, invocation->call.output_count);
+    finding->symptoms = status ? TN_SYMPTOM_ERROR : 0;
+    return status;
+}
+
+/* A wrong result comes first in the message, and any other misconduct after it. */
+static tn_status examine(trial *t, int overrun, tn_finding *finding)
+{
+    tn_status status = judge(t, finding);
+    if (!t->before || !t->terms->thorough || (status && status != TN_ERROR_CHECK))
+        return status;
+    tn_text words = {""};
+    tn_status watched =
+        tn_check_conduct(t->invocation, t->before, overrun, &finding->symptoms, &words);
+    if (watched || !*words.text)
+        return watched ? watched : status;
+    if (status) {
+        tn_error_append(". It also %s", words.text);
+        return status;
+    }
+    tn_fail(TN_ERROR_CHECK, "%s %s", t->invocation->call.device->name, words.text);
+    return name_inputs(&t->invocation->call, finding->route);
+}
+
+static tn_status run_trial(trial *t, tn_finding *finding)
 {
     const tn_op_call *call = &t->invocation->call;
-    bool view = call->op->def.flags & TN_OP_VIEW, external = call->op->def.flags & TN_OP_EXTERNAL;
+    const tn_op_def *def = &call->op->def;
+    bool view = def->flags & TN_OP_VIEW, external = def->flags & TN_OP_EXTERNAL;
     tn_status status = tn_oracle_for(t->against, &t->oracle);
     if (!status && !view && !external)
         status = copy_inputs(t);
-    tn_this_thread.route = TN_ROUTE_LOWERING;
-    if (status || (status = tn_execute(t->invocation)))
+    if (!status && !view && !external &&
+        (t->terms->thorough || (t->terms->keep_specimen && def->writes)) &&
+        !(t->before = tn_specimen_of(call, t->against, t->terms->sums)))
+        status = TN_ERROR_MEMORY;
+    int overrun = 0;
+    if (status || (status = run_call(t, &overrun, finding)) || only_shows(call))
         return status;
-    finding->route = tn_this_thread.route;
-    if (only_shows(call))
-        return TN_OK;
     finding->verdict = TN_VERDICT_SKIPPED;
     finding->why_skipped = "it acts outside the process";
-    status = tn_device_sync(call->device);
-    if (!status && view)
-        status = copy_inputs(t);
+    status = view ? copy_inputs(t) : TN_OK;
     if (!status && !external)
-        status = judge(t, sums, finding);
+        status = examine(t, overrun, finding);
     finding->counts = status == TN_OK || status == TN_ERROR_CHECK;
-    if (status)
+    if (status == TN_ERROR_CHECK)
+        finding->verdict = TN_VERDICT_FAILED;
+    if (status && !(status == TN_ERROR_CHECK && t->terms->keep_outputs))
         tn_release_outputs(t->invocation, call->output_count);
     return status;
 }
 
-tn_status tn_verify(tn_invocation *invocation, tn_device *against, tn_sum_rule sums,
-                    tn_finding *finding)
+/* A program's own mistake, such as a bad index, is not kept. */
+static void keep_specimen(trial *t, tn_finding *finding)
+{
+    if (t->before && finding->symptoms && (t->terms->thorough || finding->counts)) {
+        finding->specimen = t->before;
+        t->before = NULL;
+    } else if (finding->symptoms & TN_SYMPTOM_WRONG) {
+        finding->specimen = tn_specimen_of(&t->invocation->call, t->against, t->terms->sums);
+    }
+}
+
+tn_status tn_verify_on_terms(tn_invocation *invocation, const tn_terms *terms, tn_finding *finding)
 {
     *finding = (tn_finding){0};
     tn_thread outer = tn_this_thread;
@@ -175,8 +232,11 @@ tn_status tn_verify(tn_invocation *invocation, tn_device *against, tn_sum_rule s
     tn_this_thread.no_grad = true;
     tn_this_thread.memory = TN_MEMORY_DEVICE;
     tn_scope *scope = tn_scope_open();
-    tn_status status =
-        run_trial(&(trial){.invocation = invocation, .against = against}, sums, finding);
+    trial t = {invocation, terms, terms->against, .comparison.pattern = terms->pattern};
+    tn_status status = run_trial(&t, finding);
+    if (terms->keep_specimen)
+        keep_specimen(&t, finding);
+    tn_specimen_free(t.before);
     tn_scope_close(scope);
     tn_this_thread = outer;
     return status;

@@ -4,6 +4,8 @@
 
 #include <tenon/device.h>
 
+#include <signal.h>
+
 TN_BEGIN_DECLS
 
 /* Checks every op from now on against the device that `choice` names, in place of TENON_CHECK.
@@ -25,6 +27,9 @@ typedef enum tn_suite {
     TN_SUITE_GRADS, /* first and second derivatives against finite differences */
 } tn_suite;
 
+/* "ops"; NULL for a value that is no suite. */
+TN_API const char *tn_suite_name(tn_suite suite);
+
 typedef enum tn_verdict { TN_VERDICT_PASSED, TN_VERDICT_FAILED, TN_VERDICT_SKIPPED } tn_verdict;
 
 /* What ran an op. If several did, the last in this list. */
@@ -32,7 +37,7 @@ typedef enum tn_route { TN_ROUTE_LOWERING, TN_ROUTE_NAMED_KERNEL, TN_ROUTE_HOST 
 
 typedef struct tn_case_report {
     const char *op;
-    int number; /* with the op and the seed, it fixes the case */
+    int number; /* with the op and the seed, it fixes the case; -1 for a fault of the whole op */
     const char *dtype;
     const char *layout;
     const char *data;
@@ -40,7 +45,18 @@ typedef struct tn_case_report {
     tn_route route;
     double worst;        /* the largest error, as a share of its bound */
     const char *message; /* why it failed or was skipped */
+    uint64_t seed;
+    /* NULL, or a JSON object with the replay file's path, the smallest call that fails and the
+     * diagnosis. docs/replay.md lists its keys. */
+    const char *proof;
 } tn_case_report;
+
+/* The two devices of a check. */
+typedef struct tn_check_sides {
+    const char *device, *description;
+    const char *against, *against_description; /* NULL if the suite uses no second device */
+    bool emulated;                             /* the first of them is */
+} tn_check_sides;
 
 typedef struct tn_suite_options {
     tn_suite suite;
@@ -53,14 +69,46 @@ typedef struct tn_suite_options {
      * set. Other devices always do. */
     bool full;
     bool require_kernel; /* fail an op whose named kernel never ran */
-    /* Called after each case. The report is valid during the call. */
+
+    /* With either of these, the ops take turns at random cases until the first limit is reached. */
+    double minutes;
+    int64_t cases;
+    const volatile sig_atomic_t *stop; /* if set, the run ends early once this is not 0 */
+
+    /* If set, each op's first failure is shrunk, diagnosed and saved there as a replay file. The
+     * folder is made when it is needed. */
+    const char *folder;
+
+    /* Called before the first case, and after each. The argument is valid during the call. */
+    void (*begin)(const tn_check_sides *sides, void *context);
     void (*report)(const tn_case_report *report, void *context);
     void *context;
     uint64_t reserved[8];
 } tn_suite_options;
 
-/* Runs the cases in the ops' records. TN_ERROR_CHECK if any failed, or if none passed. */
+/* Runs a suite in this process. TN_ERROR_CHECK if a case failed, or if none passed. */
 TN_API tn_status tn_check_suite(const tn_suite_options *options, tn_check_counts *counts);
+
+/* Names the devices of a check that runs in child processes, where a backend that crashes or hangs
+ * fails only its case. CUDA does not survive fork, so the caller must not have opened it. */
+typedef struct tn_isolation {
+    const char *backend; /* as for tn_device_find */
+    const char *against; /* NULL for ref */
+    /* Seconds after which a case counts as hung: 60. If it is negative, no child is started, which
+     * suits a debugger. */
+    double timeout;
+    uint64_t reserved[4];
+} tn_isolation;
+
+/* As tn_check_suite, whose two devices it ignores. The callbacks run in the calling process. */
+TN_API tn_status tn_check_suite_isolated(const tn_suite_options *options,
+                                         const tn_isolation *isolation, tn_check_counts *counts);
+
+/* Runs the call in a replay file, by default on the device that the file names. TN_ERROR_CHECK if
+ * it fails or nothing can be concluded. With that or TN_OK, `*facts` is a JSON object for the
+ * caller to free. With a `folder`, a failure is shrunk, diagnosed and saved anew. */
+TN_API tn_status tn_replay(const char *path, const tn_isolation *isolation, const char *folder,
+                           char **facts);
 
 TN_END_DECLS
 

@@ -1,210 +1,262 @@
 /* tenon check. */
-#include "command.h"
+#include "report.h"
+#include "tensors.h"
 
 #include <inttypes.h>
 #include <limits.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <time.h>
+#include <unistd.h>
 
 enum { FAILURES_SHOWN_AN_OP = 3 };
 
-static const char *const routes[] = {"lowering", "named kernel", "host"};
-static const char *const suites[] = {[TN_SUITE_OPS] = "ops", [TN_SUITE_GRADS] = "grads"};
-
-typedef struct tally {
-    const char *op;
-    int verdicts[TN_VERDICT_SKIPPED + 1];
-    int by_route[TN_ROUTE_HOST + 1];
-    double worst; /* among the cases that passed */
-} tally;
-
-typedef struct report {
+typedef struct check {
     tn_suite_options options;
-    bool as_json;
-    tally current;
-    int on_host;
-    json_t *ops, *failures;
-} report;
+    tn_isolation isolation;
+    const char *out;
+    bool as_json, seeded;
+    int word_count;
+    char **words;
+    json_t *report;
+    size_t ops_printed;
+    time_t progress_shown; /* 0 while no line of progress is on the terminal */
+} check;
 
-static void finish_op(report *r)
+static volatile sig_atomic_t interrupted;
+
+static bool is_random(const check *c)
 {
-    const tally *t = &r->current;
-    if (!t->op)
+    return c->options.minutes > 0 || c->options.cases > 0;
+}
+
+static void begin(const tn_check_sides *sides, void *context)
+{
+    check *c = context;
+    c->report = report_new(tn_suite_name(c->options.suite), sides);
+    json_object_set_new(c->report, "seed", json_integer((json_int_t)c->options.seed));
+    if (c->as_json)
         return;
-    json_t *ran_by = json_array();
-    char words[64] = "";
-    for (int route = 0, used = 0; route <= TN_ROUTE_HOST; route++) {
-        if (!t->by_route[route])
-            continue;
-        json_array_append_new(ran_by, json_string(routes[route]));
-        used += snprintf(words + used, sizeof words - (size_t)used, "%s%s", used ? ", " : "",
-                         routes[route]);
+    printf("Checking %s, ", sides->device);
+    print_text(stdout, sides->description);
+    if (sides->against) {
+        printf(",\nagainst %s, ", sides->against);
+        print_text(stdout, sides->against_description);
+    } else if (c->options.suite == TN_SUITE_GRADS) {
+        printf(",\nagainst finite differences");
     }
-    json_array_append_new(r->ops, json_pack("{ss si si si sf so}", "name", t->op, "passed",
-                                            t->verdicts[TN_VERDICT_PASSED], "failed",
-                                            t->verdicts[TN_VERDICT_FAILED], "skipped",
-                                            t->verdicts[TN_VERDICT_SKIPPED], "worst_share_of_bound",
-                                            t->worst, "ran_by", ran_by));
-    if (!r->as_json)
-        printf("%-22s %6d %6d %7d %5.0f%%  %s\n", t->op, t->verdicts[TN_VERDICT_PASSED],
-               t->verdicts[TN_VERDICT_FAILED], t->verdicts[TN_VERDICT_SKIPPED], 100 * t->worst,
-               words);
+    printf(", with seed %" PRIu64 ".\n\n", c->options.seed);
+    if (!is_random(c))
+        print_op_heading(stdout);
     fflush(stdout);
 }
 
-static const char *emulated_note(tn_device *device)
+static void print_ops(check *c, size_t held_back)
 {
-    return tn_device_is_emulated(device) ? " (emulated)" : "";
+    json_t *ops = json_object_get(c->report, "ops");
+    for (; c->ops_printed + held_back < json_array_size(ops); c->ops_printed++)
+        print_op(stdout, json_array_get(ops, c->ops_printed));
 }
 
-static void print_heading(const report *r)
+static void clear_progress(check *c)
 {
-    const tn_suite_options *options = &r->options;
-    printf("Checking %s, %s,\n", tn_device_name(options->device),
-           tn_device_description(options->device));
-    if (options->suite == TN_SUITE_GRADS)
-        printf("against finite differences");
-    else
-        printf("against %s, %s", tn_device_name(options->against),
-               tn_device_description(options->against));
-    printf(", with seed %" PRIu64 ".\n\n%-22s %6s %6s %7s %6s  %s\n", options->seed, "op", "passed",
-           "failed", "skipped", "worst", "ran by");
+    fputs(c->progress_shown ? "\r\033[K" : "", stderr);
+    c->progress_shown = 0;
 }
 
-static void print_failure(const report *r, const tn_case_report *c)
+static void show_progress(check *c)
 {
-    printf("FAILED %s\n", c->message);
-    if (c->number >= 0)
-        printf("  Case: %s, %s, %s. To run it again:\n  tenon check --backend %s --against %s "
-               "--suite %s "
-               "--op %s --seed %" PRIu64 " --case %d\n",
-               c->dtype, c->layout, c->data, tn_device_name(r->options.device),
-               tn_device_name(r->options.against), suites[r->options.suite], c->op, r->options.seed,
-               c->number);
-}
-
-static void take_case(const tn_case_report *c, void *context)
-{
-    report *r = context;
-    if (!r->current.op && !r->as_json)
-        print_heading(r);
-    if (r->current.op != c->op) {
-        finish_op(r);
-        r->current = (tally){.op = c->op};
-    }
-    r->current.verdicts[c->verdict]++;
-    r->current.by_route[c->route]++;
-    r->on_host += c->route == TN_ROUTE_HOST;
-    if (c->verdict == TN_VERDICT_PASSED)
-        r->current.worst = fmax(r->current.worst, c->worst);
-    if (c->verdict != TN_VERDICT_FAILED)
+    if (c->progress_shown == time(NULL) || !isatty(STDERR_FILENO))
         return;
-    json_array_append_new(r->failures,
-                          json_pack("{ss si ss ss ss so}", "op", c->op, "case", c->number, "dtype",
-                                    c->dtype, "layout", c->layout, "data", c->data, "message",
-                                    json_text(c->message)));
-    if (!r->as_json && r->current.verdicts[TN_VERDICT_FAILED] <= FAILURES_SHOWN_AN_OP)
-        print_failure(r, c);
+    fprintf(stderr, "\r%lld cases, %lld failed", count_at(c->report, "cases"),
+            count_at(c->report, "failed"));
+    c->progress_shown = time(NULL);
 }
 
-static void summarise(const report *r, const tn_check_counts *counts)
+static json_t *command_to_repeat(const check *c, const tn_case_report *failed)
 {
-    const tn_suite_options *options = &r->options;
-    json_int_t cases = counts->passed + counts->failed + counts->skipped;
-    if (r->as_json) {
-        print_json(json_pack(
-            "{ss so sb ss ss so sI sI sI sI si sO sO}", "backend", tn_device_name(options->device),
-            "description", json_text(tn_device_description(options->device)), "emulated",
-            tn_device_is_emulated(options->device), "against", tn_device_name(options->against),
-            "suite", suites[options->suite], "seed", json_integer((json_int_t)options->seed),
-            "cases", cases, "passed", (json_int_t)counts->passed, "failed",
-            (json_int_t)counts->failed, "skipped", (json_int_t)counts->skipped, "on_host",
-            r->on_host, "ops", r->ops, "failures", r->failures));
-        return;
+    char *text = NULL;
+    size_t size;
+    FILE *stream = failed->number < 0 ? NULL : open_memstream(&text, &size);
+    if (!stream)
+        return NULL;
+    const char *against = text_at(c->report, "against");
+    fputs("tenon check", stream);
+    print_plugin_options(stream, c->word_count, c->words);
+    fprintf(stream, " --backend %s%s%s --suite %s --op ", text_at(c->report, "backend"),
+            *against ? " --against " : "", against, tn_suite_name(c->options.suite));
+    print_quoted(stream, failed->op);
+    fprintf(stream, " --seed %" PRIu64 " --case %d", failed->seed, failed->number);
+    fclose(stream);
+    json_t *repeat = json_text(text);
+    free(text);
+    return repeat;
+}
+
+static void take_failure(check *c, const tn_case_report *failed)
+{
+    json_t *where = failed->number < 0 ? NULL
+                                       : json_sprintf("case %d (%s, %s, %s)", failed->number,
+                                                      failed->dtype, failed->layout, failed->data);
+    json_t *failure = json_pack(
+        "{so si sI so so so so so* so* so*}", "op", json_text(failed->op), "case", failed->number,
+        "seed", (json_int_t)failed->seed, "dtype", json_text(failed->dtype), "layout",
+        json_text(failed->layout), "data", json_text(failed->data), "message",
+        json_text(failed->message), "where", where, "repeat", command_to_repeat(c, failed), "proof",
+        failed->proof ? json_loads(failed->proof, 0, NULL) : NULL);
+    int met = report_failure(c->report, json_incref(failure));
+    if (!c->as_json && (met <= FAILURES_SHOWN_AN_OP || failed->proof)) {
+        clear_progress(c);
+        print_failure(stdout, failure);
     }
-    printf("\n%lld cases on %s%s: %" PRId64 " passed, %" PRId64 " failed, %" PRId64
-           " skipped; %d ran on the host\n",
-           cases, tn_device_name(options->device), emulated_note(options->device), counts->passed,
-           counts->failed, counts->skipped, r->on_host);
+    json_decref(failure);
 }
 
-static int check(report *r, const char *backend, const char *against)
+static void take_case(const tn_case_report *done, void *context)
 {
-    tn_suite_options *options = &r->options;
-    if (tn_device_find(backend, &options->device) ||
-        tn_device_find(against ? against : "ref", &options->against))
-        return complain("%s", tn_last_error());
-    if (options->device == options->against && !(backend && against) &&
-        options->suite == TN_SUITE_OPS)
-        return complain(
-            "%s would be checked against itself; give both --backend and --against if that "
-            "is meant",
-            tn_device_name(options->device));
-    options->report = take_case;
-    options->context = r;
-    r->ops = json_array();
-    r->failures = json_array();
+    check *c = context;
+    report_row row = {done->op, done->dtype, .route = done->route, .worst = done->worst};
+    row.verdicts[done->verdict] = 1;
+    report_count(c->report, &row);
+    if (is_random(c))
+        show_progress(c);
+    else if (!c->as_json)
+        print_ops(c, 1);
+    if (done->verdict == TN_VERDICT_FAILED)
+        take_failure(c, done);
+    fflush(stdout);
+}
+
+static void print_summary(check *c)
+{
+    if (is_random(c))
+        print_op_heading(stdout);
+    print_ops(c, 0);
+    print_totals(stdout, c->report);
+}
+
+static void note_interruption(int signal_number)
+{
+    interrupted = signal_number;
+}
+
+static double seconds_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+/* A long run draws new cases each time, and an interruption ends it with its report. */
+static void prepare_long_run(check *c)
+{
+    struct sigaction action = {.sa_handler = note_interruption,
+                               .sa_flags = SA_RESTART | SA_RESETHAND};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+    c->options.stop = &interrupted;
+    if (!c->seeded)
+        c->options.seed = (uint64_t)time(NULL) * 1000000;
+}
+
+static int run_suite(check *c)
+{
+    if (c->out && make_folder(c->out))
+        return EXIT_BAD_USE;
+    if (is_random(c))
+        prepare_long_run(c);
+    c->options.folder = c->out ? c->out : "tenon-failures";
+    c->options.begin = begin;
+    c->options.report = take_case;
+    c->options.context = c;
     tn_check_counts counts;
-    tn_status status = tn_check_suite(options, &counts);
+    double start = seconds_now();
+    tn_status status = tn_check_suite_isolated(&c->options, &c->isolation, &counts);
+    int code = !status ? EXIT_SUCCESS : status == TN_ERROR_CHECK ? EXIT_DIFFERENT : EXIT_BAD_USE;
+    clear_progress(c);
     if (status && (status != TN_ERROR_CHECK || !counts.failed))
-        complain("%s", tn_last_error());
-    finish_op(r);
-    if (status == TN_OK || status == TN_ERROR_CHECK)
-        summarise(r, &counts);
-    json_decref(r->ops);
-    json_decref(r->failures);
-    return status == TN_OK            ? EXIT_SUCCESS
-           : status == TN_ERROR_CHECK ? EXIT_DIFFERENT
-                                      : EXIT_BAD_USE;
+        complain_of_last_error();
+    if (!c->report)
+        return code;
+    json_object_set_new(c->report, "seconds", json_real(seconds_now() - start));
+    if (c->as_json)
+        print_json(json_incref(c->report));
+    else
+        print_summary(c);
+    if (c->out && write_reports(c->report, c->out))
+        code = EXIT_BAD_USE;
+    else if (c->out && !c->as_json)
+        printf("The reports are in %s: report.html, report.json and junit.xml\n", c->out);
+    json_decref(c->report);
+    return code;
 }
 
 static tn_suite suite_named(const char *name)
 {
-    for (size_t i = 0; i < sizeof suites / sizeof *suites; i++)
-        if (strcasecmp(name, suites[i]) == 0)
-            return (tn_suite)i;
-    exit(complain("unknown suite \"%s\"; there are ops and grads", name));
+    char known[128] = "";
+    for (tn_suite suite = TN_SUITE_OPS; tn_suite_name(suite); suite++) {
+        if (strcasecmp(name, tn_suite_name(suite)) == 0)
+            return suite;
+        snprintf(known + strlen(known), sizeof known - strlen(known), "%s%s", *known ? ", " : "",
+                 tn_suite_name(suite));
+    }
+    exit(complain("unknown suite \"%s\"; there are %s", name, known));
 }
 
 static int run(int count, char **words)
 {
-    static const struct option options[] = {
-        {"backend", required_argument, NULL, 'b'}, {"against", required_argument, NULL, 'a'},
-        {"suite", required_argument, NULL, 'u'},   {"op", required_argument, NULL, 'o'},
-        {"seed", required_argument, NULL, 's'},    {"case", required_argument, NULL, 'c'},
-        {"full", no_argument, NULL, 'f'},          {"require-kernel", no_argument, NULL, 'k'},
-        {"json", no_argument, NULL, 'j'},          COMMON_OPTIONS};
+    static const struct option options[] = {{"backend", required_argument, NULL, 'b'},
+                                            {"against", required_argument, NULL, 'a'},
+                                            {"suite", required_argument, NULL, 'u'},
+                                            {"op", required_argument, NULL, 'o'},
+                                            {"seed", required_argument, NULL, 's'},
+                                            {"case", required_argument, NULL, 'c'},
+                                            {"full", no_argument, NULL, 'f'},
+                                            {"require-kernel", no_argument, NULL, 'k'},
+                                            {"minutes", required_argument, NULL, 'm'},
+                                            {"random", required_argument, NULL, 'r'},
+                                            {"timeout", required_argument, NULL, 't'},
+                                            {"in-process", no_argument, NULL, 'i'},
+                                            {"out", required_argument, NULL, 'd'},
+                                            {"json", no_argument, NULL, 'j'},
+                                            COMMON_OPTIONS};
     static int only_case;
-    report r = {0};
-    const char *backend = NULL, *against = NULL;
+    check c = {.word_count = count, .words = words};
     for (int option; (option = next_option(&check_command, count, words, options, false)) != -1;) {
         /* clang-format off */
         switch (option) {
-        case 'b': backend = optarg; break;
-        case 'a': against = optarg; break;
-        case 'u': r.options.suite = suite_named(optarg); break;
-        case 'o': r.options.op = optarg; break;
-        case 's': r.options.seed = whole_number("--seed", INT64_MAX); break;
-        case 'c': only_case = (int)whole_number("--case", INT_MAX); r.options.only_case = &only_case; break;
-        case 'f': r.options.full = true; break;
-        case 'k': r.options.require_kernel = true; break;
-        default: r.as_json = true;
+        case 'b': c.isolation.backend = optarg; break;
+        case 'a': c.isolation.against = optarg; break;
+        case 'u': c.options.suite = suite_named(optarg); break;
+        case 'o': c.options.op = optarg; break;
+        case 's': c.options.seed = whole_number("--seed", INT64_MAX); c.seeded = true; break;
+        case 'c': only_case = (int)whole_number("--case", INT_MAX); c.options.only_case = &only_case; break;
+        case 'f': c.options.full = true; break;
+        case 'k': c.options.require_kernel = true; break;
+        case 'm': c.options.minutes = positive_number("--minutes"); break;
+        case 'r': c.options.cases = (int64_t)whole_number("--random", INT64_MAX); break;
+        case 't': c.isolation.timeout = positive_number("--timeout"); break;
+        case 'i': c.isolation.timeout = -1; break;
+        case 'd': c.out = optarg; break;
+        default: c.as_json = true;
         }
         /* clang-format on */
+        if (option == 'r' && c.options.cases == 0)
+            return complain("--random takes a number of cases above 0");
     }
     if (optind < count)
         return complain("check takes no argument, but was given \"%s\"; an op is named with --op",
                         words[optind]);
-    return check(&r, backend, against);
+    return run_suite(&c);
 }
 
 const command check_command = {
     "check", "tests a backend against another, op by op",
     "usage: tenon check [OPTION]...\n\n"
     "Runs the cases in each op's record, in every dtype and layout. \"worst\" is the largest\n"
-    "error as a share of its bound. Exits with 1 if a case fails or none could be checked.\n\n"
+    "error as a share of its bound. Each op's first failure is shrunk, diagnosed and saved for\n"
+    "`tenon replay`. Exits with 1 if a case fails or none could be checked.\n\n"
     "  --backend B       the device to check; by default the selected one\n"
     "  --against B       the device to hold it to; by default ref\n"
     "  --suite ops       results and gradients against that device (the default)\n"
@@ -213,7 +265,13 @@ const command check_command = {
     "  --seed N          draws other cases\n"
     "  --case N          only this case of each op\n"
     "  --full            every mix of dtype, layout and class of values\n"
+    "  --minutes N       new random cases until the time is up, or Ctrl-C\n"
+    "  --random N        that many new random cases\n"
     "  --require-kernel  fails an op whose named kernel never ran\n"
+    "  --timeout S       the seconds after which a case counts as hung: 60\n"
+    "  --in-process      no child process, for a debugger; a crash ends the run\n"
+    "  --out DIR         writes report.html, report.json, junit.xml and the replay files there;\n"
+    "                    without it, replay files go to ./tenon-failures\n"
     "  --json            the report as JSON\n"
     "  --plugin FILE     loads a plugin first\n\n"
     "Example: tenon check --backend cpu --op matmul\n",

@@ -16,7 +16,7 @@ typedef struct command {
     int (*run)(int count, char **words); /* words[0] is the name; gives the exit status */
 } command;
 
-extern const command new_command;
+extern const command new_command, replay_command;
 extern const command check_command, diff_command, eval_command, show_command, emulate_command,
     info_command, ops_command;
 
@@ -36,6 +36,9 @@ int complain(const char *format, ...) TN_PRINTF(1, 2);
 
 /* The value of the option just read, from 0 to `limit`. Exits if it is anything else. */
 uint64_t whole_number(const char *option, uint64_t limit);
+
+/* The same for a number above 0, which may have a fraction. */
+double positive_number(const char *option);
 
 /* Any bytes as a JSON string, or null for NULL: a path need not be UTF-8. */
 json_t *json_text(const char *text);

@@ -7,9 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const command *const commands[] = {&info_command, &ops_command,     &eval_command,
-                                          &show_command, &diff_command,    &check_command,
-                                          &new_command,  &emulate_command, NULL};
+static const command *const commands[] = {
+    &info_command,  &ops_command,    &eval_command, &show_command,    &diff_command,
+    &check_command, &replay_command, &new_command,  &emulate_command, NULL};
 
 int complain(const char *format, ...)
 {
@@ -49,6 +49,15 @@ uint64_t whole_number(const char *option, uint64_t limit)
     if (errno || end == optarg || *end || strchr(optarg, '-') || value > limit)
         exit(complain("%s takes a whole number up to %" PRIu64 ", not \"%s\"", option, limit,
                       optarg));
+    return value;
+}
+
+double positive_number(const char *option)
+{
+    char *end;
+    double value = strtod(optarg, &end);
+    if (end == optarg || *end || !(value > 0 && value < 1e9))
+        exit(complain("%s takes a number above 0, such as 5 or 0.5, not \"%s\"", option, optarg));
     return value;
 }
 

@@ -1,0 +1,29 @@
+/* Checks the calls that a case of a suite makes. */
+#include "check/proof.h"
+
+static void write_journal(const tn_op_call *call, const tn_watch *watch)
+{
+    tn_specimen *specimen = tn_specimen_of(call, watch->against, watch->sums);
+    if (!specimen || tn_specimen_save(specimen, NULL, watch->journal))
+        remove(watch->journal);
+    tn_specimen_free(specimen);
+}
+
+tn_status tn_check_for_watch(tn_invocation *invocation, tn_watch *watch)
+{
+    if (!watch->against)
+        return tn_proceed(invocation);
+    if (watch->journal)
+        write_journal(&invocation->call, watch);
+    tn_finding finding;
+    tn_terms terms = {watch->against, watch->sums, watch->thorough,
+                      .keep_specimen = watch->keep_specimen && !watch->specimen};
+    tn_status status = tn_verify_on_terms(invocation, &terms, &finding);
+    if (finding.specimen)
+        watch->specimen = finding.specimen;
+    if (!watch->first.counts)
+        watch->first = finding;
+    watch->route = finding.route > watch->route ? finding.route : watch->route;
+    watch->worst = finding.worst > watch->worst ? finding.worst : watch->worst;
+    return status;
+}
