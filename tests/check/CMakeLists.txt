@@ -1,0 +1,23 @@
+# The backend `planted` is ref's kernels, compiled to call its own arithmetic.
+set(ref ${PROJECT_SOURCE_DIR}/backends/ref)
+tenon_add_test_plugin(planted planted/arithmetic.c planted/backend.c planted/named.c
+    ${ref}/kernels.c ${ref}/scalar.c)
+foreach(step load load_each store apply apply_each)
+    set_property(SOURCE ${ref}/kernels.c APPEND PROPERTY
+        COMPILE_DEFINITIONS ref_${step}=planted_${step})
+endforeach()
+target_include_directories(test_plugin_planted PRIVATE ${ref})
+set_target_properties(test_plugin_planted PROPERTIES
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/plugins/planted)
+
+pkg_check_modules(Jansson REQUIRED IMPORTED_TARGET jansson)
+tenon_add_test_program(test_check allclose.c common.c faults.c files.c reports.c runs.c)
+target_link_libraries(test_check PRIVATE PkgConfig::Jansson)
+foreach(part allclose faults files reports runs)
+    add_test(NAME check/${part} COMMAND test_check --filter ${part}/*)
+endforeach()
+set_tests_properties(check/allclose check/faults PROPERTIES LABELS slow)
+
+add_test(NAME check/browser COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/browser
+    $<TARGET_FILE:tenon_command> $<TARGET_FILE:test_plugin_planted>)
+set_tests_properties(check/browser PROPERTIES LABELS "checkout;slow" SKIP_RETURN_CODE 77)
