@@ -40,7 +40,7 @@ static tn_tensor *typical_call(const char *op, int64_t size, uint64_t seed, cons
 static bool is_close(const char *op, int64_t size, uint64_t seed)
 {
     tn_scope *scope = tn_scope_open();
-    tn_tensor *expected = typical_call(op, size, seed, "cpu"),
+    tn_tensor *expected = typical_call(op, size, seed, "ref"),
               *got = typical_call(op, size, seed, "planted");
     double relative = tn_dtype_of(got) == TN_BFLOAT16 ? 1.6e-2 : 1.3e-6, close = 0;
     expected = tn_astype(expected, TN_FLOAT64);
