@@ -1,4 +1,4 @@
-# make_expected.py has PyTorch write expected.safetensors.
+# record_training.py has PyTorch write expected.safetensors.
 tenon_add_test_program(test_nn fixture.c checkpoints.c layers.c optimizers.c transformers.c weights.c)
 foreach(backend ref cpu)
     add_test(NAME nn_${backend} COMMAND test_nn)
