@@ -86,6 +86,8 @@ Test(rules, rule_03_subnormals_and_low_bits_are_kept)
     tn_tensor *halves = VECTOR(TN_FLOAT16, 2048, 1, 1), *one = VECTOR(TN_FLOAT16, 1);
     EXPECT_VALUES(tn_cumulative_sum(halves, 0, false), 2048, 2048, 2050);
     EXPECT_VALUES(tn_linear(halves, tn_uprank(VECTOR(TN_FLOAT16, 1, 1, 0), 1), one), 2050);
+    /* The squares are past float16's range, and their mean is not. */
+    EXPECT_VALUES(tn_var(VECTOR(TN_FLOAT16, 256, -256, 0, 0), TN_ALL_AXES, 0, false), 32768);
 }
 
 /* Added one by one in float32, 100,000 tenths drift by one part in 7,000. */
@@ -174,8 +176,8 @@ Test(rules, rule_07_one_pass_rounds_each_step)
     tn_tensor *step[] = {FLOATS(1 + 0x1p-11), factor, tn_reshape(factor, TN_RANK0)};
     EXPECT_VALUES(tn_call("sgd_update", step, 3, NULL), 0);
     EXPECT_VALUES(tn_multiply(FLOATS(INFINITY, -1), tn_scalar(0)), NAN, -0.0);
-    /* In one pass, 2049 is narrowed to float16 and widened again, and then equals 2048. */
-    EXPECT_VALUES(tn_nextafter(INTEGER_VECTOR(TN_INT32, 2049), VECTOR(TN_FLOAT16, 2048)), 2048);
+    /* In one pass, 4101 is narrowed to float16 and widened again, and then equals 4100. */
+    EXPECT_VALUES(tn_nextafter(INTEGER_VECTOR(TN_INT32, 4101), VECTOR(TN_FLOAT16, 4100)), 4100);
 }
 
 Test(rules, rule_08_a_view_gives_the_answer_of_its_copy)
