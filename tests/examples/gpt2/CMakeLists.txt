@@ -1,5 +1,5 @@
 # make_fixtures.py has transformers write the fixtures.
-tenon_add_test_program(test_gpt2 ../fixture.c generate.c program.c text.c train.c)
+tenon_add_test_program(test_gpt2 ../fixture.c generate.c program.c ranks.c text.c train.c)
 target_link_libraries(test_gpt2 PRIVATE gpt2_text ZLIB::ZLIB)
 add_dependencies(test_gpt2 gpt2)
 
@@ -11,6 +11,7 @@ function(add_gpt2_test suite)
 endfunction()
 
 add_gpt2_test(generate)
+add_gpt2_test(ranks slow)
 add_gpt2_test(text)
 add_gpt2_test(train)
 if(TENON_HAVE_CUDA)

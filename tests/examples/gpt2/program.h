@@ -13,6 +13,21 @@
 #define PROMPT " --prompt \"$PROMPT\" "
 #define TRAIN_SMALL GPT2 "train --data corpus.txt --layers 1 --heads 2 --width 16 --context 8 "
 
+#ifdef __SANITIZE_ADDRESS__
+#define LONG_RUN TRAIN_SMALL "--batch 2 --dropout 0.1 --save-every 23 --steps 150 "
+#else
+#define LONG_RUN TRAIN_SMALL "--batch 2 --dropout 0.1 --save-every 23 --steps 500 "
+#endif
+
+/* Starts a command as $job, and waits until it has logged so many steps in run/. */
+#define UNTIL_STEP(step, command) \
+    "env --default-signal " command " & job=$!; " \
+    "until grep -qs '^" #step ",' run/losses.csv || ! kill -0 $job; do sleep 0.005; done; "
+
+#define SAME_RUNS \
+    "for file in model.safetensors checkpoint.safetensors losses.csv; do " \
+    "cmp whole/$file run/$file || exit; done"
+
 void enter_fixtures(void);
 void leave_fixtures(void);
 

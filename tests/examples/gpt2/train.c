@@ -3,21 +3,6 @@
 
 #include <stdlib.h>
 
-#ifdef __SANITIZE_ADDRESS__
-#define LONG_RUN TRAIN_SMALL "--batch 2 --dropout 0.1 --save-every 23 --steps 150 "
-#else
-#define LONG_RUN TRAIN_SMALL "--batch 2 --dropout 0.1 --save-every 23 --steps 500 "
-#endif
-
-/* Starts a command as $job, and waits until it has logged so many steps in run/. */
-#define UNTIL_STEP(step, command) \
-    "env --default-signal " command " & job=$!; " \
-    "until grep -qs '^" #step ",' run/losses.csv || ! kill -0 $job; do sleep 0.005; done; "
-
-#define SAME_RUNS \
-    "for file in model.safetensors checkpoint.safetensors losses.csv; do " \
-    "cmp whole/$file run/$file || exit; done"
-
 GPT2_SUITE(train);
 GPT2_SUITE(emulated);
 
