@@ -1,4 +1,4 @@
-# make_fixtures.py has transformers write the fixtures.
+# make_tiny_models.py has transformers write the fixtures.
 tenon_add_test_program(test_gpt2 ../fixture.c generate.c program.c ranks.c text.c train.c)
 target_link_libraries(test_gpt2 PRIVATE gpt2_text ZLIB::ZLIB)
 add_dependencies(test_gpt2 gpt2)

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy
 import torch
-from samples import TEXTS
 from tokenizers import ByteLevelBPETokenizer
 from transformers import AutoTokenizer, GPT2Config, GPT2LMHeadModel, GPT2Tokenizer
+from tricky_texts import TEXTS
 
 FIXTURES = Path(__file__).resolve().parent / "fixtures"
 TOKENS, CONTEXT, NEW_TOKENS = 380, 64, 50

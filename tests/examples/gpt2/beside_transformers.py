@@ -1,6 +1,6 @@
 """Holds the gpt2 program to transformers on any model's folder, and times its first token.
 
-Usage: compare.py PROGRAM FOLDER. It needs torch, transformers and GNU time.
+Usage: beside_transformers.py PROGRAM FOLDER. It needs torch, transformers and GNU time.
 """
 
 import subprocess
@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy
 import torch
-from samples import TEXTS
 from transformers import AutoModelForCausalLM, AutoTokenizer
+from tricky_texts import TEXTS
 
 PROMPTS = ["The joiner marks the mortise, and then", "Déjà vu:  木工 🙂 means"]
 Result = tuple[str, bool]
