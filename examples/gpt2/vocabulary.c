@@ -85,6 +85,8 @@ static tn_status read_merges(const char *folder, json_t *merges)
 {
     char *text, *rest;
     tn_status status = read_text(path_in(folder, "merges.txt").text, &text);
+    if (!status && !*text)
+        status = tn_fail(TN_ERROR_FILE, "%s/merges.txt is empty", folder);
     for (char *line = status ? NULL : strtok_r(text, "\n", &rest); line && !status;
          line = strtok_r(NULL, "\n", &rest)) {
         line += strspn(line, " \t");
@@ -153,6 +155,19 @@ static tn_status check_kind(json_t *document)
             if (json_is_true(json_object_get(json_array_get(added, i), flags[flag])))
                 setting = flags[flag];
     return setting ? tn_fail(TN_ERROR_FILE, "its \"%s\" is not as in GPT-2's", setting) : TN_OK;
+}
+
+/* transformers takes this setting from here, whichever file holds the tokens. */
+static tn_status check_settings(const char *folder)
+{
+    json_t *settings = NULL;
+    tn_status status = folder && file_exists(folder, "tokenizer_config.json")
+                           ? read_json(folder, "tokenizer_config.json", &settings)
+                           : TN_OK;
+    if (json_is_true(json_object_get(settings, "add_prefix_space")))
+        status = tn_fail(TN_ERROR_FILE, "its \"add_prefix_space\" is not as in GPT-2's");
+    json_decref(settings);
+    return status;
 }
 
 /* The ids of `tokens`, an object, must all lie below the count. */
@@ -286,6 +301,8 @@ tn_status vocabulary_load(const char *folder, vocabulary *words)
         return status;
     json_t *ids = member_of(words->document, "model", "vocab");
     status = check_kind(words->document);
+    if (!status)
+        status = check_settings(folder);
     if (!status)
         status = index_tokens(words, ids);
     if (!status)

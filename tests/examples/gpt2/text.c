@@ -124,4 +124,9 @@ Test(text, a_tokeniser_that_would_give_other_ids_is_refused)
         succeed("sed '%s' variant/tokenizer.json >tiny/tokenizer.json", edits[i][0]);
         EXPECT_RUN(TOKENIZE PROMPT, 2, "tiny", edits[i][1]);
     }
+    EXPECT_RUN("sed -i /prefix_space/s/false/true/ variant/tokenizer_config.json; " GPT2
+               "tokenize --model variant" PROMPT,
+               2, "add_prefix_space");
+    EXPECT_RUN(": >two_files/merges.txt; " GPT2 "tokenize --model two_files" PROMPT, 2,
+               "merges.txt is empty");
 }
