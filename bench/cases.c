@@ -1,5 +1,6 @@
 /* Tenon's side of each case. One is a row of the table here and an entry in each peer's table. */
 #include "cases.h"
+#include "gpt_cases.h"
 #include "plugin_cases.h"
 
 #include <math.h>
@@ -252,6 +253,12 @@ const bench_case bench_cases[] = {
      .gpu = {{8192, 8192, 8192}, {8191, 8195, 8189}}},
     {"mlp", mlp_inputs, mlp, false, MLP_SIZES, MLP_SIZES},
     {"cnn", cnn_inputs, cnn, false, CNN_SIZES, CNN_SIZES},
+    {"gpt_small", gpt_training_inputs, gpt_training_step, false,
+     .cpu = {{16, 128, 256, 128, 4, 4, 128}, {15, 129, 257, 129, 4, 3, 129}}},
+    {"gpt2", gpt_training_inputs, gpt_training_step, false,
+     .cpu = {{4, 64, 50257, 1024, 12, 12, 768}, {3, 85, 50257, 1023, 12, 11, 759}}},
+    {"gpt2_decode", gpt_decoding_inputs, gpt_decoding_step, false,
+     .cpu = {{1, 127, 50257, 1024, 12, 12, 768}, {1, 128, 50257, 1023, 12, 11, 759}}},
     {"swiglu", two_matrices, swiglu, true, {{1024, 4096}, {1023, 4099}}, GPU_MATRIX},
     {"swiglu_backward", swiglu_backward_inputs, swiglu_backward, false,
      {{1024, 4096}, {1023, 4099}}, GPU_MATRIX},

@@ -4,7 +4,7 @@
 
 #include <tenon/tenon.h>
 
-enum { MAX_INPUTS = 64, MAX_SIZES = 5 };
+enum { MAX_INPUTS = 160, MAX_SIZES = 7 };
 
 /* What a case works on. The peers get copies of the inputs, in this order. */
 typedef struct workload {
@@ -12,6 +12,8 @@ typedef struct workload {
     tn_tensor *inputs[MAX_INPUTS];
     int input_count;
     tn_optimizer *optimizer;
+    tn_layer *model;
+    tn_kv_cache *cache;
 } workload;
 
 typedef struct case_sizes {

@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+from gpt_jax import decoding, gpt_loss, gpt_next
 from jax import Array
 from peer import Library, Run, serve
 
@@ -64,9 +65,9 @@ def thousand_calls(function: Function, inputs: list[Array]) -> Run:
     return run
 
 
-def training(loss_of: Function, inputs: list[Array]) -> Run:
+def training(loss_of: Function, inputs: list[Array], transposes: bool = True) -> Run:
     """The first two inputs are data, and the others parameters. JAX keeps weights as (in, out)."""
-    parameters = [value.T.copy() for value in inputs[2:]]
+    parameters = [(value.T if transposes else value).copy() for value in inputs[2:]]
     means, squares = ([jnp.zeros_like(p) for p in parameters] for _ in range(2))
     state = parameters, means, squares, jnp.zeros(())
 
@@ -87,7 +88,7 @@ def chain(x: Array, y: Array, z: Array) -> Array:
     return jnp.tanh(x * y + z) * jax.nn.sigmoid(x) + jax.nn.relu(y) / 2
 
 
-CASES: dict[str, tuple[Function, Callable[[Function, list[Array]], Run]]] = {
+CASES: dict[str, tuple[Callable[..., Any], Callable[[Function, list[Array]], Run]]] = {
     "tiny": (jnp.add, thousand_calls),
     "add": (jnp.add, inference),
     "chain": (chain, inference),
@@ -97,6 +98,9 @@ CASES: dict[str, tuple[Function, Callable[[Function, list[Array]], Run]]] = {
     "matmul": (jnp.matmul, inference),
     "mlp": (mlp_loss, training),
     "cnn": (cnn_loss, training),
+    "gpt_small": (gpt_loss, partial(training, transposes=False)),
+    "gpt2": (gpt_loss, partial(training, transposes=False)),
+    "gpt2_decode": (gpt_next, decoding),
 }
 
 

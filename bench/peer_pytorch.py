@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import torch
+from gpt_pytorch import decoding, gpt_loss, gpt_next
 from peer import Library, Run, serve
 from torch import Tensor
 from torch.nn import functional
@@ -74,6 +75,9 @@ CASES: dict[str, tuple[Function, Callable[[Function, list[Tensor]], Run], bool]]
     "matmul_bfloat16": (torch.matmul, inference, False),
     "mlp": (mlp_loss, training, True),
     "cnn": (cnn_loss, training, True),
+    "gpt_small": (gpt_loss, training, True),
+    "gpt2": (gpt_loss, training, True),
+    "gpt2_decode": (gpt_next, decoding, True),
     "swiglu": (swiglu, inference, True),
     "swiglu_backward": (swiglu, there_and_back, True),
 }

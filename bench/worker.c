@@ -8,6 +8,7 @@
  *   rival         the name of another way in which Tenon does the prepared case, or nothing
  *   time_rival SECONDS  as `time`, for that way
  * To profile a case: printf 'prepare mlp\ntime 5\n' | perf record tenon_bench */
+#include "gpt_cases.h"
 #include "plugin_cases.h"
 
 #include <inttypes.h>
@@ -38,13 +39,15 @@ static void unload(void)
     if (!work_scope)
         return;
     tn_optimizer_free(work.optimizer);
+    tn_kv_cache_free(work.cache);
+    tn_model_free(work.model);
     tn_scope_close(work_scope);
     prepared = NULL;
     work_scope = NULL;
 }
 
 /* `name` is a case's, or that with "_odd" for its twin. */
-static tn_status load(const char *name)
+static tn_status load(const char *name, bool to_check)
 {
     unload();
     tn_status status = tn_device_trim(NULL);
@@ -59,6 +62,8 @@ static tn_status load(const char *name)
         work_scope = tn_scope_open();
         work = (workload){.generator = tn_generator(1)};
         prepared = entry;
+        if (to_check && smaller_sizes_of(entry))
+            return entry->prepare(&work, smaller_sizes_of(entry));
         return entry->prepare(&work, odd ? sizes_of(entry)->odd : sizes_of(entry)->usual);
     }
     return status != TN_OK ? status : tn_fail(TN_ERROR_ARGUMENT, "no case is named '%s'", name);
@@ -106,7 +111,7 @@ static tn_status export_tensor(int number, tn_tensor *x)
 
 static tn_status prepare(const char *name)
 {
-    tn_status status = load(name);
+    tn_status status = load(name, false);
     for (int i = 0; status == TN_OK && i < work.input_count; i++)
         status = export_tensor(i, work.inputs[i]);
     if (status == TN_OK)
@@ -121,12 +126,14 @@ static tn_status prepare(const char *name)
 
 static tn_status check(const char *name)
 {
-    tn_status status = load(name);
+    tn_status status = load(name, true);
     if (status == TN_OK)
         status = tn_check_against(on_gpu() ? "cpu" : "ref");
     if (status == TN_OK)
         status = run_and_wait(prepared->run, 1);
-    return status == TN_OK ? tn_check_against(NULL) : status;
+    if (status == TN_OK)
+        status = tn_check_against(NULL);
+    return status == TN_OK && smaller_sizes_of(prepared) ? load(name, false) : status;
 }
 
 static double now(void)
