@@ -44,15 +44,18 @@ static tn_status run_oracle(trial *t)
 }
 
 /* An op with only a `reference` states its own bound. */
-static tn_bounded within_ulps(tn_bounded x, double ulps)
+static tn_bounded within_ulps(tn_bounded x, const tn_op_def *def)
 {
+    double ulps = def->ulps;
     if (!tn_is_float(x.dtype) || ulps == 0)
         return x;
     tn_float_format format = tn_float_format_of(x.dtype);
     x.value = tn_astype(x.value, TN_FLOAT64);
     tn_tensor *size = tn_maximum(tn_abs(x.value), tn_scalar(ldexp(1, format.min_exponent)));
-    x.bound = tn_masked(tn_less(size, tn_scalar(INFINITY)),
-                        tn_multiply(size, tn_scalar(ldexp(ulps, 1 - format.precision))));
+    tn_tensor *finite = tn_less(size, tn_scalar(INFINITY));
+    if (def->ulps_of_largest)
+        size = tn_max(tn_masked(finite, size), TN_ALL_AXES, false);
+    x.bound = tn_masked(finite, tn_multiply(size, tn_scalar(ldexp(ulps, 1 - format.precision))));
     return x;
 }
 
@@ -64,7 +67,7 @@ static tn_status compare_one(trial *t, const tn_tensor *got, const tn_tensor *ex
     tn_bounded value =
         tn_bounded_load(expected->storage->buffer, expected->dtype, &expected->layout);
     return tn_compare(tn_transfer(got, t->against, TN_MEMORY_DEVICE),
-                      def->lower ? value : within_ulps(value, def->ulps), &t->comparison);
+                      def->lower ? value : within_ulps(value, def), &t->comparison);
 }
 
 /* Ends the thread's message. */

@@ -153,6 +153,9 @@ typedef struct tn_op_def {
     /* The highest order of gradient that is right; 0 for all. With 1, a backward pass that is
      * itself recorded is refused. The checker reports the orders above as skipped. */
     int gradient_order;
+    /* Counts `ulps` at the largest finite element of an output, and not at each. That suits an op
+     * with sums, whose small results are what is left of large terms. */
+    bool ulps_of_largest;
 } tn_op_def;
 
 /* ---- Ready-made `infer` functions for element-wise ops ---- */
