@@ -12,6 +12,23 @@
 
 enum { MAX_VARIABLES = TN_MAX_INPUTS + TN_MAX_OUTPUTS };
 
+/* An op that lacks float64 is checked in float32, with longer steps and a wider bound. */
+typedef struct precision {
+    double coarse_step, fine_step;
+    double rounding;  /* of a value, with room for the op's own errors */
+    double tolerance; /* of a derivative */
+    double agreement; /* the share of the bound within which the two steps must agree */
+    double tiny_step; /* if not 0, a failure is confirmed at this step */
+} precision;
+
+static const precision in_float64 = {0x1p-17, 0x1p-19, 0x1p-46, 1e-6, 1, 0};
+static const precision in_float32 = {0x1p-7, 0x1p-9, 0x1p-22, 1e-2, 0.25, 0x1p-14};
+
+static const precision *precision_of(const tn_case *c)
+{
+    return c->dtype == TN_FLOAT64 ? &in_float64 : &in_float32;
+}
+
 typedef struct problem {
     tn_case *c;
     tn_tensor *variables[MAX_VARIABLES]; /* the inputs, then the cotangents */
@@ -36,7 +53,7 @@ static tn_status run_op(const tn_case *c, tn_tensor *const *given, tn_tensor **o
 
 static tn_tensor *dot(tn_tensor *a, tn_tensor *b)
 {
-    return tn_sum(tn_multiply(a, b), TN_ALL_AXES, false);
+    return tn_sum(tn_multiply(tn_astype(a, TN_FLOAT64), b), TN_ALL_AXES, false);
 }
 
 static tn_tensor *gradient(tn_tensor *value, tn_tensor *variable, bool create_graph)
@@ -79,22 +96,29 @@ static tn_status difference(problem p, int level, int variable, double step, dou
         status = tn_item(evaluate(&p, level, false), &ends[side]);
     }
     *slope = (ends[1] - ends[0]) / (2 * step);
-    *noise = 0x1p-46 * (1 + fabs(ends[0])) / step;
+    *noise = precision_of(p.c)->rounding * (1 + fabs(ends[0])) / step;
     return status;
 }
 
 static tn_status check_one(const problem *p, int level, int variable, tn_case_report *report)
 {
+    const precision *limits = precision_of(p->c);
     double exact = 0, coarse = 0, fine = 0, noise = 0;
     tn_tensor *whole = gradient(evaluate(p, level, true), p->variables[variable], false);
     tn_status status = tn_item(dot(whole, p->weights[variable]), &exact);
     if (!status)
-        status = difference(*p, level, variable, 0x1p-17, &coarse, &noise);
+        status = difference(*p, level, variable, limits->coarse_step, &coarse, &noise);
     if (!status)
-        status = difference(*p, level, variable, 0x1p-19, &fine, &noise);
+        status = difference(*p, level, variable, limits->fine_step, &fine, &noise);
     /* Two steps that disagree have met a kink, a jump or a NaN. */
-    double bound = 1e-6 * (1 + fabs(fine)) + noise;
-    if (status || !(fabs(coarse - fine) <= bound))
+    double bound = limits->tolerance * (1 + fabs(fine)) + noise;
+    if (status || !(fabs(coarse - fine) <= limits->agreement * bound))
+        return status;
+    /* To long steps, a staircase looks like a slope. */
+    double tiny = fine;
+    if (limits->tiny_step && fabs(exact - fine) > bound)
+        status = difference(*p, level, variable, limits->tiny_step, &tiny, &noise);
+    if (status || fabs(tiny - exact) < fabs(tiny - fine))
         return status;
     report->worst = fmax(report->worst, fabs(exact - fine) / bound);
     if (fabs(exact - fine) <= bound) {
@@ -123,7 +147,7 @@ static tn_status pose(problem *p, bool *measurable)
         tn_tensor *x = p->variables[i] = i < inputs ? c->inputs[i] : outputs[i - inputs];
         uint32_t fixed =
             i < inputs ? c->op->def.writes >> i : c->op->def.constant_outputs >> (i - inputs);
-        if (!x || x->form != TN_FORM_STORED || x->dtype != TN_FLOAT64 || fixed & 1)
+        if (!x || x->form != TN_FORM_STORED || x->dtype != c->dtype || fixed & 1)
             continue;
         *measurable |= i >= inputs;
         p->variables[i] = tn_parameter(i < inputs ? x : tn_case_random_like(c, x));
@@ -139,7 +163,7 @@ void tn_check_gradients(tn_case *c, tn_case_report *report)
     bool measurable = false;
     tn_status status = pose(&p, &measurable);
     report->verdict = TN_VERDICT_SKIPPED;
-    report->message = measurable ? "the op is not smooth here" : "no output is float64";
+    report->message = measurable ? "the op is not smooth here" : "no output has the case's dtype";
     /* Where there is no first derivative to confirm, as at a NaN, there is no second. */
     bool has_second = c->op->def.gradient_order != 1;
     for (int level = 1;

@@ -52,6 +52,20 @@ static tn_status draw(tn_case *c, int64_t budget)
     return tn_case_draw(c, c->seed, budget);
 }
 
+/* What a plugin's record leaves out has one case each, which is skipped, so that the report shows
+ * how much the op covers. */
+static bool may_stand_for_gap(const tn_case *c)
+{
+    return c->op->origin && c->op->def.samples && c->layout == TN_CASE_CONTIGUOUS &&
+           c->breadth != TN_BREADTH_RANDOM;
+}
+
+static void skip(tn_case_report *report, const char *why)
+{
+    report->verdict = TN_VERDICT_SKIPPED;
+    report->message = why;
+}
+
 /* ---- ops: which cases ---- */
 
 /* It moves on from op to op, and with the seed. */
@@ -105,8 +119,10 @@ static bool is_long_choice(const tn_case *c)
 
 static bool choose_values(tn_case *c, tn_case_report *report)
 {
-    if (!name_case(c, report) || !c->op->def.samples)
-        return c->number == 0 && !c->op->def.samples;
+    if (!name_case(c, report))
+        return may_stand_for_gap(c) && c->data == TN_CASE_ORDINARY;
+    if (!c->op->def.samples)
+        return true;
     if (c->layout == TN_CASE_LONG)
         return is_long_choice(c);
     if (c->breadth == TN_BREADTH_SPARING)
@@ -178,6 +194,10 @@ static tn_status lengthen_and_call(tn_case *c, tn_watch *watch)
 
 static void run_values(tn_case *c, tn_watch *watch, tn_case_report *report)
 {
+    if (c->op->def.samples && !tn_dtype_in(c->dtype, dtypes_of(&c->op->def))) {
+        skip(report, "its record does not declare this dtype");
+        return;
+    }
     /* Around zero, E[x^2] - E[x]^2 is a good enough variance, and a softmax needs no shift. */
     c->off_centre = c->data == TN_CASE_SMALL_INTEGERS && c->layout % 2 == 0 &&
                     tn_dtype_in(c->dtype, TN_REALS) &&
@@ -197,11 +217,31 @@ const tn_suite_def tn_ops_suite = {"ops", false, op_name, TN_CASE_COUNT, choose_
 
 /* ---- grads ---- */
 
+/* The widest that the op has. */
+static tn_dtype gradient_dtype(const tn_op_def *def)
+{
+    return (tn_dtype)(31 - __builtin_clz(dtypes_of(def) & TN_ALL_DTYPES));
+}
+
+/* NULL if the suite checks all that it can of any op. */
+static const char *missing_derivative(const tn_op_def *def)
+{
+    if (!is_differentiable(def))
+        return "its record has no gradient";
+    if (!tn_dtype_in(gradient_dtype(def), TN_REALS))
+        return "finite differences need float32 or float64";
+    return def->gradient_order == 1 ? "its record declares no second derivative" : NULL;
+}
+
 static bool choose_gradients(tn_case *c, tn_case_report *report)
 {
     if (!name_case(c, report) || !c->op->def.samples)
         return c->number == 0 && !c->op->def.samples;
-    return is_differentiable(&c->op->def) && c->dtype == TN_FLOAT64 &&
+    if (c->dtype != gradient_dtype(&c->op->def))
+        return false;
+    if (c->data == TN_CASE_SMALL_INTEGERS)
+        return may_stand_for_gap(c) && missing_derivative(&c->op->def);
+    return is_differentiable(&c->op->def) && tn_dtype_in(c->dtype, TN_REALS) &&
            c->data == TN_CASE_ORDINARY && c->layout != TN_CASE_BROADCAST &&
            c->layout != TN_CASE_LONG;
 }
@@ -209,7 +249,9 @@ static bool choose_gradients(tn_case *c, tn_case_report *report)
 static void run_gradients(tn_case *c, tn_watch *watch, tn_case_report *report)
 {
     (void)watch;
-    if (draw(c, GRADIENT_BUDGET) == TN_OK)
+    if (c->data == TN_CASE_SMALL_INTEGERS)
+        skip(report, missing_derivative(&c->op->def));
+    else if (draw(c, GRADIENT_BUDGET) == TN_OK)
         tn_check_gradients(c, report);
 }
 

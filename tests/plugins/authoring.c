@@ -210,3 +210,80 @@ Test(authoring, parallel_runs_are_cut_by_grain_in_the_default_mode)
     fesetround(FE_TONEAREST);
     cr_expect_arr_eq(marks, expected, sizeof marks);
 }
+
+static void count_skip(const tn_case_report *report, void *why)
+{
+    if (report->verdict == TN_VERDICT_SKIPPED)
+        cr_expect(strstr(report->message, why), "%s", report->message);
+}
+
+/* Every skipped case must give that reason. */
+static tn_check_counts check_own(tn_suite suite, const char *why_skipped)
+{
+    tn_check_counts counts = {0};
+    tn_suite_options options = {
+        .suite = suite, .op = "own.op", .report = count_skip, .context = (void *)why_skipped};
+    tn_check_suite(&options, &counts);
+    return counts;
+}
+
+static double error_factor = 1;
+
+static tn_tensor *by_skewed_slope(const tn_op_call *call, int input)
+{
+    return tn_multiply(by_saved_slope(call, input), tn_scalar(error_factor));
+}
+
+Test(authoring, the_suite_skips_what_a_record_leaves_out_and_checks_a_float32_gradient)
+{
+    signature = "...->...,...";
+    add_op((tn_op_def){.input_count = 1,
+                       .dtypes = TN_ONLY(TN_FLOAT32),
+                       .infer = by_signature,
+                       .lower = square_and_slope,
+                       .vjp = by_skewed_slope,
+                       .samples = tn_samples_any,
+                       .hidden_outputs = 1,
+                       .gradient_order = 1},
+           NULL);
+    tn_check_counts counts = check_own(TN_SUITE_OPS, "does not declare this dtype");
+    cr_expect(counts.passed > 0 && counts.failed == 0);
+    cr_expect_eq(counts.skipped, 12);
+    counts = check_own(TN_SUITE_GRADS, "no second derivative");
+    cr_expect(counts.passed > 0 && counts.failed == 0);
+    cr_expect_eq(counts.skipped, 1);
+    error_factor = 1.05;
+    cr_expect_gt(check_own(TN_SUITE_GRADS, "no second derivative").failed, 0);
+}
+
+static tn_status copy_of_input(const tn_op_call *call)
+{
+    tn_addresses at;
+    tn_status status = tn_host_addresses(call, &at);
+    if (!status)
+        memcpy(at.outputs[0], at.inputs[0],
+               (size_t)tn_element_count(call->inputs[0]) * sizeof(float));
+    return status;
+}
+
+/* Off by a ULP of 1024, as a sum of such terms might be. */
+static tn_status skewed_copy(void *device, const tn_op_call *call)
+{
+    (void)device;
+    return tn_assign(call->outputs[0], tn_add(call->inputs[0], tn_scalar(0x1p-13)));
+}
+
+Test(authoring, a_references_bound_may_be_counted_at_its_largest_result)
+{
+    add_op((tn_op_def){.input_count = 1,
+                       .infer = tn_infer_float,
+                       .reference = copy_of_input,
+                       .ulps = 2,
+                       .ulps_of_largest = true},
+           skewed_copy);
+    tn_tensor *large = VECTOR(TN_FLOAT32, 1, 1024, NAN),
+              *small = VECTOR(TN_FLOAT32, 1, 256, INFINITY);
+    ASSERT_OK(tn_check_against("ref"));
+    ASSERT_OK(tn_status_of(CALL(large)));
+    EXPECT_ERROR(CALL(small), TN_ERROR_CHECK, "own.op");
+}
