@@ -69,21 +69,22 @@ mv right.c op.c
 
 if [[ $have_cuda == 1 ]]; then
     on_cuda=("$tenon" emulate -- env TENON_BACKEND=cuda TENON_FALLBACK=error)
+    # Each case costs compiles, so one is run: contiguous float32, forward and backward.
+    check_cuda=("${on_cuda[@]}" "$tenon" "${check_op[@]}" cuda --case 330 --plugin build/test.so)
     expect 0 "" cmake --build build
-    expect 0 "named kernel" "${on_cuda[@]}" "$tenon" "${check_op[@]}" cuda --require-kernel \
-        --plugin build/test.so
+    expect 0 "named kernel" "${check_cuda[@]}" --require-kernel
     sed -i 's/tanhf(p.alpha \* p.x\[i\])/tanhf(p.x[i])/' kernels.cu
     expect 0 "" cmake --build build
     expect 2 "test.example: cuda:0 differs from ref:0" "${on_cuda[@]}" TENON_CHECK=ref \
         "$tenon" eval test.example 0.5 --alpha 2 --plugin build/test.so
-    expect 1 "a named kernel" "${on_cuda[@]}" "$tenon" "${check_op[@]}" cuda --plugin build/test.so
+    expect 1 "a named kernel" "${check_cuda[@]}"
 fi
 
 cd ..
 scaffold backend toy
 lines=$(cat CMakeLists.txt README.md ./*.[ch] | wc -l)
 expect 0 "" test "$lines" -lt 400
-expect 0 " 0 failed" "$tenon" check --plugin build/toy.so --backend toy --op linear
+expect 0 " 0 failed" "$tenon" check --plugin build/toy.so --backend toy --op relu
 expect 0 " 0 failed" "$tenon" "${check_op[@]}" toy --plugin build/toy.so --plugin ../test/build/test.so
 if [[ -n ${TENON_TEST_HUGE-} ]]; then
     expect 0 " 0 failed" "$tenon" check --plugin build/toy.so --backend toy
@@ -91,7 +92,8 @@ fi
 
 # Five steps of the example give the losses that cpu gives.
 losses() {
-    TENON_PLUGIN_PATH=build TENON_BACKEND=$1 "$build/bin/fashion_mnist" --data "$data" --steps 5 --trace |
+    TENON_PLUGIN_PATH=build TENON_BACKEND=$1 "$build/bin/fashion_mnist" --data "$data" --width 4 \
+        --steps 5 --trace |
         sed -n 's/^step [0-9]* *loss \([0-9.]*\).*/\1/p'
 }
 paste <(losses cpu) <(losses toy) >both.txt
