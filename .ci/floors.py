@@ -17,7 +17,8 @@ FLOORS = {
     "io": 7,
     "nn": 8,
     "check": 8,
-    "startup.c": 9,
+    "live": 9,
+    "startup.c": 10,
 }
 CLIENTS = ["include", "backends", "plugins", "tools", "examples", "bench", "python"]
 SUFFIXES = {".c", ".h", ".inc", ".def", ".cpp", ".hpp", ".cu", ".cuh"}

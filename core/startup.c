@@ -1,11 +1,15 @@
 /* Wires the floors together when the library is loaded. Nothing here reads a file or a variable. */
-#include "check/check.h"
 #include "device/loader.h"
 #include "dispatch/op.h"
+#include "live/live.h"
+#include "live/profile.h"
+#include "live/record.h"
 
 __attribute__((constructor)) static void start(void)
 {
     tn_register_builtins();
     tn_loader_set_op_registrar(tn_register_plugin_ops);
-    tn_check_start();
+    tn_record_prepare();
+    tn_live_prepare();
+    tn_profile_prepare();
 }

@@ -110,11 +110,6 @@ typedef struct tn_watch {
     tn_specimen *specimen; /* of the first call that failed; the watcher frees it */
 } tn_watch;
 
-tn_status tn_check_for_watch(tn_invocation *invocation, tn_watch *watch);
-
-/* ---- live.c ---- */
-
 void tn_set_watch(tn_watch *watch);
-void tn_check_start(void);
 
 #endif

@@ -1,5 +1,10 @@
 /* Checks the calls that a case of a suite makes. */
+#include "base/fork.h"
 #include "check/proof.h"
+
+static _Thread_local tn_watch *watching;
+static int watches;
+TN_FORK_SAFE_MUTEX(lock);
 
 static void write_journal(const tn_op_call *call, const tn_watch *watch)
 {
@@ -9,9 +14,12 @@ static void write_journal(const tn_op_call *call, const tn_watch *watch)
     tn_specimen_free(specimen);
 }
 
-tn_status tn_check_for_watch(tn_invocation *invocation, tn_watch *watch)
+static tn_status intercept(tn_invocation *invocation)
 {
-    if (!watch->against)
+    tn_watch *watch = watching;
+    if (watch) /* a case is not the program's own call */
+        invocation->next_interceptor = TN_INTERCEPT_PROFILE;
+    if (!watch || !watch->against)
         return tn_proceed(invocation);
     if (watch->journal)
         write_journal(&invocation->call, watch);
@@ -26,4 +34,13 @@ tn_status tn_check_for_watch(tn_invocation *invocation, tn_watch *watch)
     watch->route = finding.route > watch->route ? finding.route : watch->route;
     watch->worst = finding.worst > watch->worst ? finding.worst : watch->worst;
     return status;
+}
+
+void tn_set_watch(tn_watch *watch)
+{
+    pthread_mutex_lock(&lock);
+    watches += (watch != NULL) - (watching != NULL);
+    watching = watch;
+    tn_set_interceptor(TN_INTERCEPT_WATCH, watches ? intercept : NULL);
+    pthread_mutex_unlock(&lock);
 }

@@ -107,6 +107,7 @@ extern tn_tensor *(*tn_sparse_handler)(const tn_op_call *call);
 /* Interceptors stand between tn_execute and the calls that a program makes itself, in this order.
  * Each hands the call on with tn_proceed, at most once. */
 typedef enum tn_interception {
+    TN_INTERCEPT_WATCH,
     TN_INTERCEPT_DRIFT,
     TN_INTERCEPT_CHECK,
     TN_INTERCEPT_PROFILE,

@@ -17,6 +17,9 @@ add_page_test(readme README.md "3\\. 3\\.")
 add_page_test(layers docs/layers.md "blocks.0.self_attn.in_proj_weight")
 add_page_test(training docs/training.md "loss 0.00")
 add_page_test(programming docs/programming.md "slope 3.000")
+add_page_test(live_check docs/live-check.md "checked 2 ops on cpu:0 against ref:0: 0 failed")
+add_page_test(drift docs/drift.md "Rounding explains it")
+add_page_test(profiler docs/profiler.md "matmul: 2000000 operations")
 add_page_test(plugins docs/plugins.md "slope 12")
 
 add_test(NAME docs/ops COMMAND sh -c

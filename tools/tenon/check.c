@@ -1,4 +1,5 @@
 /* tenon check. */
+#include "child.h"
 #include "report.h"
 #include "tensors.h"
 
@@ -221,6 +222,8 @@ static int run(int count, char **words)
                                             {"out", required_argument, NULL, 'd'},
                                             {"json", no_argument, NULL, 'j'},
                                             COMMON_OPTIONS};
+    if (names_a_command(count, words))
+        return check_program(count, words);
     static int only_case;
     check c = {.word_count = count, .words = words};
     for (int option; (option = next_option(&check_command, count, words, options, false)) != -1;) {
@@ -246,14 +249,16 @@ static int run(int count, char **words)
             return complain("--random takes a number of cases above 0");
     }
     if (optind < count)
-        return complain("check takes no argument, but was given \"%s\"; an op is named with --op",
+        return complain("check takes no argument, but was given \"%s\"; an op is named with --op, "
+                        "and a command comes after --",
                         words[optind]);
     return run_suite(&c);
 }
 
 const command check_command = {
     "check", "tests a backend against another, op by op",
-    "usage: tenon check [OPTION]...\n\n"
+    "usage: tenon check [OPTION]...\n"
+    "       tenon check [OPTION]... -- COMMAND [ARGUMENT]...\n\n"
     "Runs the cases in each op's record, in every dtype and layout. \"worst\" is the largest\n"
     "error as a share of its bound. Each op's first failure is shrunk, diagnosed and saved for\n"
     "`tenon replay`. Exits with 1 if a case fails or none could be checked.\n\n"
@@ -274,5 +279,13 @@ const command check_command = {
     "                    without it, replay files go to ./tenon-failures\n"
     "  --json            the report as JSON\n"
     "  --plugin FILE     loads a plugin first\n\n"
-    "Example: tenon check --backend cpu --op matmul\n",
+    "With a command, checks the calls that it makes, and exits with 1 if one fails or none was\n"
+    "checked. It takes --backend, --against, --out, --json and --plugin, and:\n\n"
+    "  --keep-going      logs a divergence, and lets the program go on\n"
+    "  --op NAMES        only these ops: names or patterns, split by commas\n"
+    "  --sample N        one call in N\n"
+    "  --rerun           also runs each op, shape and layout on exact and tight data, for TF32\n"
+    "  --nan             fails the call that makes a NaN or an infinity from finite inputs\n\n"
+    "Example: tenon check --backend cpu --op matmul\n"
+    "Example: tenon check --rerun --out reports -- fashion_mnist --steps 5\n",
     run};

@@ -17,6 +17,7 @@ typedef struct command {
 } command;
 
 extern const command new_command, replay_command;
+extern const command compare_command;
 extern const command check_command, diff_command, eval_command, show_command, emulate_command,
     info_command, ops_command;
 

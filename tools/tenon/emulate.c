@@ -1,6 +1,6 @@
 /* tenon emulate. It puts the emulator's stand-ins before CUDA's libraries, and becomes a command.
  */
-#include "command.h"
+#include "child.h"
 
 #include "../emulator/common/settings.h"
 
@@ -20,30 +20,6 @@ static const struct option options[] = {
 static const char *const variables[] = {"TENON_EMULATOR_DEVICES", "TENON_EMULATOR_MEMORY",
                                         "TENON_EMULATOR_CHECKS",  "TENON_EMULATOR_COALESCING",
                                         "TENON_EMULATOR_SEED",    NULL};
-
-static int prepend_folder(const char *variable, const char *folder)
-{
-    if (strpbrk(folder, ":;"))
-        return complain("%s cannot hold the folder %s, which has : or ; in it", variable, folder);
-    const char *rest = getenv(variable);
-    rest = rest ? rest : "";
-    char *list = NULL;
-    if (asprintf(&list, "%s%s%s", folder, *rest ? ":" : "", rest) < 0)
-        return complain("out of memory");
-    int status = setenv(variable, list, 1) ? complain("out of memory") : EXIT_SUCCESS;
-    free(list);
-    return status;
-}
-
-static int pass_on_plugin(const char *file)
-{
-    char *path = realpath(file, NULL);
-    if (!path)
-        return complain("cannot find the plugin %s: %s", file, strerror(errno));
-    int status = prepend_folder("TENON_PLUGIN_PATH", dirname(path));
-    free(path);
-    return status;
-}
 
 static int pass_on_setting(int option, const char *value)
 {

@@ -7,9 +7,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const command *const commands[] = {
-    &info_command,  &ops_command,    &eval_command, &show_command,    &diff_command,
-    &check_command, &replay_command, &new_command,  &emulate_command, NULL};
+static const command *const commands[] = {&info_command,
+                                          &ops_command,
+                                          &eval_command,
+                                          &show_command,
+                                          &diff_command,
+                                          &check_command,
+                                          &compare_command,
+                                          &replay_command,
+                                          &new_command,
+                                          &emulate_command,
+                                          NULL};
 
 int complain(const char *format, ...)
 {

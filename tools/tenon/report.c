@@ -36,7 +36,7 @@ json_t *report_new(const char *suite, const tn_check_sides *sides)
                      "on_host", 0, "ops", "failures");
 }
 
-static void add_count(json_t *object, const char *key, int64_t count)
+void add_count(json_t *object, const char *key, int64_t count)
 {
     json_object_set_new(object, key, json_integer(count_at(object, key) + count));
 }

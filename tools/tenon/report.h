@@ -61,6 +61,7 @@ void print_escaped(FILE *stream, const char *text);
 /* The value of a key; "" or 0 if there is none of that type. */
 const char *text_at(json_t *object, const char *key);
 long long count_at(json_t *object, const char *key);
+void add_count(json_t *object, const char *key, int64_t count);
 double worst_of(json_t *tally);
 
 #endif
