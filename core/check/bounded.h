@@ -35,6 +35,10 @@ typedef struct tn_bounded {
 
 tn_status tn_oracle_for(tn_device *against, tn_device **oracle);
 
+/* A stored tensor of the device that is checked against, for its oracle to read but not to write.
+ * It is copied only if it is a small part of its buffer. */
+tn_tensor *tn_oracle_share(const tn_tensor *x, tn_device *oracle);
+
 /* The elements of a buffer of the oracle's. */
 tn_bounded tn_bounded_load(void *buffer, tn_dtype dtype, const tn_layout *layout);
 tn_status tn_bounded_store(void *buffer, const tn_layout *layout, tn_bounded x);

@@ -18,6 +18,9 @@ typedef struct buffer {
 /* By device number, which is also the index of that device's oracle. */
 static _Atomic(tn_device *) inner_devices[TN_MAX_DEVICES];
 
+/* What this thread's next buffer holds, in place of new memory. */
+static _Thread_local tn_storage *shared;
+
 static tn_storage *rounded_of(const void *handle)
 {
     return ((const buffer *)handle)->rounded;
@@ -45,11 +48,19 @@ tn_bounded tn_bounded_load(void *handle, tn_dtype dtype, const tn_layout *layout
         b->bound ? tn_tensor_over(b->bound, layout, TN_FLOAT64) : NULL, dtype};
 }
 
-static tn_status add_bounds(buffer *b, tn_dtype dtype)
+/* The elements that `layout` reaches are left for the caller to fill. */
+static tn_status add_bounds(buffer *b, tn_dtype dtype, const tn_layout *layout)
 {
     tn_layout whole = tn_whole_buffer(b, dtype);
-    tn_tensor *value = tn_fresh_copy(tn_tensor_over(b->rounded, &whole, dtype), TN_FLOAT64);
-    tn_tensor *bound = tn_zeros_like(value);
+    tn_device *device = b->rounded->device;
+    bool covered =
+        tn_layout_is_contiguous(layout) && tn_shape_count(&layout->shape) == whole.shape.sizes[0];
+    tn_tensor *value = covered
+                           ? tn_empty_on(device, TN_MEMORY_DEVICE, whole.shape, TN_FLOAT64)
+                           : tn_fresh_copy(tn_tensor_over(b->rounded, &whole, dtype), TN_FLOAT64);
+    tn_tensor *bound = covered && !tn_failed(value)
+                           ? tn_empty_on(device, TN_MEMORY_DEVICE, whole.shape, TN_FLOAT64)
+                           : tn_zeros_like(value);
     if (tn_failed(bound))
         return tn_status_of(bound);
     b->value = tn_storage_retain(value->storage);
@@ -62,7 +73,7 @@ tn_status tn_bounded_store(void *handle, const tn_layout *layout, tn_bounded x)
     buffer *b = handle;
     tn_status status = tn_launch_copy(tn_tensor_over(b->rounded, layout, x.dtype), x.value);
     if (!status && x.bound && !b->bound)
-        status = add_bounds(b, x.dtype);
+        status = add_bounds(b, x.dtype, layout);
     if (status || !b->bound)
         return status;
     status = tn_launch_copy(tn_tensor_over(b->value, layout, TN_FLOAT64), x.value);
@@ -170,7 +181,8 @@ static tn_status oracle_alloc(void *inner, size_t bytes, tn_memory_kind kind, vo
     if (!b)
         return tn_fail_host_memory(sizeof *b);
     b->bytes = bytes;
-    tn_status status = tn_storage_new(inner, bytes, kind, &b->rounded);
+    b->rounded = tn_storage_retain(shared);
+    tn_status status = shared ? TN_OK : tn_storage_new(inner, bytes, kind, &b->rounded);
     if (status) {
         free(b);
         return status;
@@ -223,6 +235,19 @@ static void oracle_release(void *inner, void *kernel)
 static tn_status oracle_sync(void *inner)
 {
     return tn_device_sync(inner);
+}
+
+tn_tensor *tn_oracle_share(const tn_tensor *x, tn_device *oracle)
+{
+    int64_t first = 0, length = 0;
+    if (x->count)
+        tn_layout_span(&x->layout, &first, &length);
+    if (first >= length) /* some steps of the oracle go over whole buffers */
+        return tn_transfer(x, oracle, TN_MEMORY_DEVICE);
+    shared = x->storage;
+    tn_tensor *whole = tn_empty_on(oracle, TN_MEMORY_DEVICE, TN_SHAPE(first + length), x->dtype);
+    shared = NULL;
+    return tn_view(whole, &x->layout);
 }
 
 tn_status tn_oracle_for(tn_device *against, tn_device **oracle)

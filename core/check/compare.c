@@ -90,7 +90,7 @@ static tn_status scan(const tn_tensor *x, const tn_number *got, const tn_number 
         double share =
             share_of(got[i], expected[i], bounds ? &bounds[i] : NULL, tn_is_float(x->dtype));
         comparison->conclusive += !bounds || !isinf(bounds[i]);
-        comparison->worst = fmax(comparison->worst, share);
+        comparison->worst = share > comparison->worst ? share : comparison->worst;
         if (!(share <= 1) && wrong++ == 0)
             first = i;
     }
@@ -109,10 +109,48 @@ static tn_status scan(const tn_tensor *x, const tn_number *got, const tn_number 
                    bounds ? "" : " (bit for bit)", wrong, x->count, wrong == 1 ? "is" : "are");
 }
 
+/* NULL unless the host can read the elements where they lie, as one run of that dtype. */
+static const void *run_of(const tn_tensor *x, tn_dtype dtype)
+{
+    if (tn_failed(x) || x->dtype != dtype || !x->contiguous || !x->storage || !x->storage->host)
+        return NULL;
+    return (const char *)x->storage->host + (size_t)x->layout.offset * tn_dtype_size(dtype);
+}
+
+/* The usual case, with no copy: the bits are the same, or each float32 is within a finite bound. */
+static bool passes_plainly(const tn_tensor *x, tn_bounded expected, tn_comparison *comparison)
+{
+    if (!expected.bound) {
+        const void *got = run_of(x, x->dtype), *values = run_of(expected.value, x->dtype);
+        return got && values && !memcmp(got, values, (size_t)x->count * tn_dtype_size(x->dtype));
+    }
+    const float *got = run_of(x, TN_FLOAT32);
+    const double *values = run_of(expected.value, TN_FLOAT64);
+    const double *bounds = run_of(expected.bound, TN_FLOAT64);
+    if (!got || !values || !bounds)
+        return false;
+    double worst = 0;
+    for (int64_t i = 0; i < x->count; i++) {
+        double error = fabs(got[i] - values[i]);
+        if (error <= worst * bounds[i] && bounds[i] < INFINITY)
+            continue;
+        if (!(error <= bounds[i] && bounds[i] < INFINITY))
+            return false;
+        worst = error / bounds[i];
+    }
+    comparison->worst = fmax(comparison->worst, worst);
+    return true;
+}
+
 tn_status tn_compare(tn_tensor *got, tn_bounded expected, tn_comparison *comparison)
 {
-    if (tn_failed(got))
-        return tn_status_of(got);
+    tn_status synced = tn_failed(got) ? tn_status_of(got) : tn_device_sync(got->device);
+    if (synced)
+        return synced;
+    if (passes_plainly(got, expected, comparison)) {
+        comparison->conclusive += got->count;
+        return TN_OK;
+    }
     int64_t count = got->count;
     size_t bytes = (size_t)count * sizeof(tn_number);
     tn_number *values = malloc(2 * bytes);

@@ -20,9 +20,12 @@ static tn_status copy_inputs(trial *t)
         tn_tensor *x = t->inputs[i] = call->inputs[i];
         if (!x || x->form == TN_FORM_SCALAR)
             continue;
-        t->inputs[i] = x->form == TN_FORM_STORED
-                           ? tn_transfer(x, t->oracle, TN_MEMORY_DEVICE)
-                           : tn_dataless(x->form, x->layout.shape, x->dtype, t->oracle);
+        if (x->form != TN_FORM_STORED)
+            t->inputs[i] = tn_dataless(x->form, x->layout.shape, x->dtype, t->oracle);
+        else if (x->device == t->against && !call->op->def.writes && !t->terms->thorough)
+            t->inputs[i] = tn_oracle_share(x, t->oracle);
+        else
+            t->inputs[i] = tn_transfer(x, t->oracle, TN_MEMORY_DEVICE);
         if (tn_failed(t->inputs[i]))
             return tn_status_of(t->inputs[i]);
     }
@@ -59,14 +62,15 @@ static tn_bounded within_ulps(tn_bounded x, const tn_op_def *def)
     return x;
 }
 
-static tn_status compare_one(trial *t, const tn_tensor *got, const tn_tensor *expected)
+static tn_status compare_one(trial *t, tn_tensor *got, const tn_tensor *expected)
 {
     if (tn_failed(expected) || got->count == 0)
         return tn_status_of(expected);
     const tn_op_def *def = &t->invocation->call.op->def;
     tn_bounded value =
         tn_bounded_load(expected->storage->buffer, expected->dtype, &expected->layout);
-    return tn_compare(tn_transfer(got, t->against, TN_MEMORY_DEVICE),
+    return tn_compare(got->device == t->against ? got
+                                                : tn_transfer(got, t->against, TN_MEMORY_DEVICE),
                       def->lower ? value : within_ulps(value, def), &t->comparison);
 }
 
