@@ -76,8 +76,12 @@ static void show_step(listing *l, const tn_drift_step *step)
         if (!l->last_shown)
             printf("%8s  %-24s %9s %9s %19s  %s\n", "call", "op", "relative", "absolute",
                    "elements differing", "where");
-        printf("%8" PRId64 "  %-24s %9.2g %9.2g %8" PRId64 " of %-7" PRId64 "%c ", site->number,
-               site->op, step->relative, step->absolute, step->different, step->compared,
+        printf("%8" PRId64 "  %-24s ", site->number, site->op);
+        if (step->discrete)
+            printf("%9s %9s ", "-", "-");
+        else
+            printf("%9.2g %9.2g ", step->relative, step->absolute);
+        printf("%8" PRId64 " of %-7" PRId64 "%c ", step->different, step->compared,
                step->sampled ? '*' : ' ');
         print_text(stdout, strchr(tn_call_site_text(site).text, ',') + 2); /* after the number */
         putchar('\n');
