@@ -4,10 +4,12 @@
 #include "live/live.h"
 #include "live/profile.h"
 #include "live/record.h"
+#include "sparse/sparse.h"
 
 __attribute__((constructor)) static void start(void)
 {
     tn_register_builtins();
+    tn_sparse_handler = tn_run_sparse_form;
     tn_loader_set_op_registrar(tn_register_plugin_ops);
     tn_record_prepare();
     tn_live_prepare();

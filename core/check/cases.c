@@ -123,6 +123,16 @@ static tn_layout draw_layout(tn_sampler *sampler, const tn_shape *shape, tn_case
     return layout;
 }
 
+/* Each number of the range in turn is taken with the chance that leaves enough for the rest. */
+static void draw_rising(tn_sampler *sampler, const tn_sampled_input *input, const tn_layout *layout,
+                        tn_number *values)
+{
+    int64_t count = input->shape.sizes[0];
+    for (int64_t taken = 0, next = 0; taken < count; next++)
+        if (tn_sample_integer(sampler, 0, input->high - next) < count - taken)
+            values[tn_layout_locate(layout, taken++)].int64 = next;
+}
+
 static tn_tensor *draw_tensor(tn_case *c, const tn_sampled_input *input, tn_case_layout kind,
                               tn_case_data data)
 {
@@ -141,6 +151,8 @@ static tn_tensor *draw_tensor(tn_case *c, const tn_sampled_input *input, tn_case
     bool dense = c->op->def.flags & TN_OP_ELEMENTWISE || tn_sample_integer(&c->sampler, 0, 3) == 0;
     for (int64_t i = 0; i < count; i++)
         values[i] = draw_value(&c->sampler, input, data, dense ? 2 : 64);
+    if (input->rising)
+        draw_rising(&c->sampler, input, &layout, values);
     bool floats = input->kind == TN_SAMPLED_VALUES && tn_is_float(input->dtype);
     if (floats && c->off_centre && input == c->sampler.inputs && input->domain == TN_DOMAIN_ANY)
         for (int64_t i = 0; i < count; i++)
@@ -190,7 +202,7 @@ tn_status tn_case_draw(tn_case *c, uint64_t seed, int64_t budget)
         if (input->kind == TN_SAMPLED_ABSENT)
             continue;
         bool plain = (i != always && tn_sample_integer(&c->sampler, 0, 2) == 0) ||
-                     (c->layout == TN_CASE_BROADCAST && def->writes >> i & 1);
+                     (c->layout == TN_CASE_BROADCAST && (def->writes >> i & 1 || input->rising));
         if (input->kind != TN_SAMPLED_SCALAR)
             c->inputs[i] = draw_tensor(c, input, plain ? TN_CASE_CONTIGUOUS : c->layout, c->data);
         else

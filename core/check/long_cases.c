@@ -39,6 +39,9 @@ void tn_lengthen(tn_case *c)
     tn_specimen specimen;
     tn_tie ties[TN_MAX_TIES];
     int64_t elements;
+    for (int i = 0; i < c->sampler.input_count; i++)
+        if (c->sampler.inputs[i].rising) /* its range would not hold so many */
+            return;
     bool may_shorten = outline(c, &specimen);
     c->axis_count = tn_specimen_infer(&specimen, &elements) ? 0 : tn_find_ties(&specimen, ties);
     if (c->axis_count == 0)

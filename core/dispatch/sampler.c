@@ -110,6 +110,15 @@ void tn_sample_integers(tn_sampler *sampler, tn_shape shape, tn_dtype dtype, int
             .kind = TN_SAMPLED_INTEGERS, .shape = shape, .dtype = dtype, .low = low, .high = high});
 }
 
+void tn_sample_rising(tn_sampler *sampler, int64_t count, int64_t limit)
+{
+    add(sampler, (tn_sampled_input){.kind = TN_SAMPLED_INTEGERS,
+                                    .shape = TN_SHAPE(count),
+                                    .dtype = TN_INT64,
+                                    .high = limit - 1,
+                                    .rising = true});
+}
+
 void tn_sample_scalar(tn_sampler *sampler, double value)
 {
     add(sampler,

@@ -12,6 +12,7 @@ typedef struct tn_sampled_input {
     tn_dtype dtype;
     tn_domain domain;
     int64_t low, high;
+    bool rising; /* integers that all differ, in order */
     double scalar;
 } tn_sampled_input;
 

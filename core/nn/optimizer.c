@@ -30,6 +30,8 @@ static tn_status check_parameters(const tn_optimizer *optimizer, tn_tensor *cons
         const tn_node *node = tn_node_of(parameters[i]);
         if (tn_failed(parameters[i]))
             return tn_status_of(parameters[i]);
+        if (tn_has_sparse_form(parameters[i]))
+            return tn_refuse_sparse(NULL);
         if (!node || node->op)
             return tn_fail(TN_ERROR_AUTOGRAD, "tensor %d is not a parameter; use tn_parameter", i);
         for (int earlier = 0; earlier < i; earlier++)
