@@ -3,6 +3,7 @@
 #define TENON_CPU_ISA_H
 
 #include "named/loops.h"
+#include "named/sparse_loops.h"
 
 #include <tenon/backend.h>
 
@@ -70,6 +71,7 @@ typedef struct cpu_isa {
 
     const cpu_row_loops *rows;
     const cpu_window_loops *windows;
+    const cpu_sparse_loops *sparse; /* for float32, then for float64 */
 } cpu_isa;
 
 extern const cpu_isa cpu_baseline_isa, cpu_avx2_isa, cpu_avx512_isa;

@@ -25,6 +25,9 @@
     X(batch_normalize_backward, CPU_SINGLE) \
     X(argsort, TN_ALL_DTYPES) \
     X(cumulative_sum, CPU_SINGLE | TN_ONLY(TN_INT64) | TN_ONLY(TN_UINT64)) \
+    X(sparse_lookup, TN_ONLY(TN_INT64)) \
+    X(sparse_combine, TN_ONLY(TN_INT64)) \
+    X(sparse_matmul, TN_ONLY(TN_INT64)) \
     X(col2im, CPU_SINGLE) \
     X(max_pool2d, CPU_SINGLE) \
     X(max_pool2d_backward, CPU_SINGLE) \

@@ -22,4 +22,5 @@ const cpu_isa FOR_ISA(isa) = {
     .product_beats_blas = VECTOR_BYTES > 16,
     .rows = &FOR_ISA(rows),
     .windows = &FOR_ISA(windows),
+    .sparse = FOR_ISA(sparse),
 };
