@@ -3,7 +3,7 @@ add_library(tenon SHARED ${sources})
 target_include_directories(tenon
     PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>
     PRIVATE .)
-pkg_check_modules(FileFormats REQUIRED IMPORTED_TARGET jansson libzip)
+pkg_check_modules(FileFormats REQUIRED IMPORTED_TARGET jansson libzip zlib)
 find_library(TENON_CSV_LIBRARY csv REQUIRED)
 target_link_libraries(tenon PRIVATE Threads::Threads ${CMAKE_DL_LIBS} m PkgConfig::FileFormats
     ${TENON_CSV_LIBRARY})

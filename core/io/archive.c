@@ -1,6 +1,8 @@
 /* Named tensors and metadata, whatever format they come from. */
 #include "io/archive.h"
 
+#include <tenon/sparse.h>
+
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -140,6 +142,13 @@ tn_status tn_archive_describe(const tn_archive *archive, const char *name, tn_sh
     return status;
 }
 
+int64_t tn_archive_sparse_count(const tn_archive *archive, const char *name)
+{
+    tn_status status;
+    const tn_entry *entry = choose(archive, name, &status);
+    return entry && entry->sparse ? entry->stored : -1;
+}
+
 tn_tensor *tn_archive_get(tn_archive *archive, const char *name)
 {
     tn_status status;
@@ -148,7 +157,9 @@ tn_tensor *tn_archive_get(tn_archive *archive, const char *name)
         return tn_error(status);
     tn_scope *scope = tn_scope_open();
     pthread_mutex_lock(&archive->loading);
-    tn_tensor *x = entry->tensor ? entry->tensor : archive->format->load(archive, entry);
+    tn_tensor *x = entry->tensor   ? entry->tensor
+                   : entry->sparse ? tn_load_sparse_entry(archive, entry)
+                                   : archive->format->load(archive, entry);
     if (!entry->tensor && !tn_failed(x))
         entry->tensor = tn_retain(x);
     pthread_mutex_unlock(&archive->loading);
@@ -170,7 +181,7 @@ tn_status tn_archive_put(tn_archive *archive, const char *name, tn_tensor *x)
     if (status)
         return status;
     tn_scope *scope = tn_scope_open();
-    x = tn_values_of(x);
+    x = tn_is_sparse(x) ? tn_view(x, &x->layout) : tn_values_of(x);
     status = tn_status_of(x);
     if (!status && !tn_archive_has(archive, name))
         status = tn_archive_add(archive, name, (tn_entry){0}, TN_OK);
@@ -178,7 +189,12 @@ tn_status tn_archive_put(tn_archive *archive, const char *name, tn_tensor *x)
     if (entry) {
         tn_release(entry->tensor);
         tn_release(entry->refusal);
-        *entry = (tn_entry){entry->name, tn_shape_of(x), x->dtype, .tensor = tn_retain(x)};
+        *entry = (tn_entry){entry->name,
+                            tn_shape_of(x),
+                            x->dtype,
+                            .tensor = tn_retain(x),
+                            .sparse = tn_is_sparse(x),
+                            .stored = tn_sparse_count(x)};
     }
     tn_scope_close(scope);
     return status;

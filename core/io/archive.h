@@ -18,6 +18,9 @@ typedef struct tn_entry {
     uint64_t place[2];  /* where it is in the file, in the format's own terms */
     tn_tensor *refusal; /* an error tensor, if the index shows that it cannot be loaded */
     tn_tensor *tensor;  /* once it is loaded */
+    bool sparse;        /* if so, `place` is that of its values */
+    int64_t stored;
+    uint64_t coordinates_place[2];
 } tn_entry;
 
 /* Each function runs in a scope, and its caller adds the path to a message. */
@@ -29,10 +32,11 @@ typedef struct tn_format {
     void (*close)(void *source);
     /* Every entry is loaded. */
     tn_status (*save)(const tn_archive *archive, FILE *stream, const tn_save_options *options);
+    bool holds_sparse;
 } tn_format;
 
 extern const tn_format tn_safetensors_format, tn_npy_format, tn_npz_format, tn_csv_format,
-    tn_tsv_format, tn_txt_format;
+    tn_tsv_format, tn_txt_format, tn_mtx_format, tn_mtx_gz_format;
 
 struct tn_archive {
     const tn_format *format; /* NULL if it came from no file */
@@ -52,6 +56,17 @@ static inline tn_entry *tn_entry_at(const tn_archive *archive, int position)
 /* Adds a copy of `entry` under a name that is new. If `refusal` is a failure, the entry keeps it
  * with the thread's message. */
 tn_status tn_archive_add(tn_archive *archive, const char *name, tn_entry entry, tn_status refusal);
+
+/* ---- sparse_entries.c ---- */
+
+/* Fills `flat`, which is empty or NULL, with the loaded entries, each sparse one in its parts. */
+tn_status tn_split_sparse_entries(const tn_archive *archive, tn_archive *flat);
+
+/* Undoes that in the index of a file that was just opened. */
+tn_status tn_join_sparse_entries(tn_archive *archive);
+tn_tensor *tn_load_sparse_entry(tn_archive *archive, const tn_entry *entry);
+
+/* ---- formats.c ---- */
 
 /* Sets the message for a file of PyTorch's. */
 tn_status tn_fail_pytorch(void);

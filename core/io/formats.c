@@ -5,8 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const tn_format *const formats[] = {&tn_safetensors_format, &tn_npy_format, &tn_npz_format,
-                                           &tn_csv_format,         &tn_tsv_format, &tn_txt_format};
+static const tn_format *const formats[] = {&tn_safetensors_format, &tn_npy_format,   &tn_npz_format,
+                                           &tn_csv_format,         &tn_tsv_format,   &tn_txt_format,
+                                           &tn_mtx_format,         &tn_mtx_gz_format};
 
 tn_status tn_fail_pytorch(void)
 {
@@ -18,8 +19,8 @@ tn_status tn_fail_pytorch(void)
 
 static bool has_extension(const char *path, const char *extension)
 {
-    const char *dot = strrchr(path, '.');
-    return dot && tn_is_word(dot, strlen(dot), extension);
+    size_t length = strlen(extension);
+    return strlen(path) >= length && tn_is_word(path + strlen(path) - length, length, extension);
 }
 
 /* NULL, with a message, if there is none. */
@@ -45,12 +46,14 @@ static void explain_contents(const tn_archive *archive)
         const char *start;
         const tn_format *format;
         const char *kind;
-    } kinds[] = {{"\x93NUMPY", &tn_npy_format, "an .npy file"},
-                 {"PK\3\4", &tn_npz_format, "a zip archive, as .npz and .xlsx files are"},
-                 {"\x1f\x8b\x08", NULL, "gzip data, which has to be unpacked first"},
-                 {"\x89HDF", NULL, "an HDF5 file"},
-                 {"GGUF", NULL, "a GGUF file"},
-                 {"version https:", NULL, "a Git LFS pointer; `git lfs pull` fetches the data"}};
+    } kinds[] = {
+        {"\x93NUMPY", &tn_npy_format, "an .npy file"},
+        {"PK\3\4", &tn_npz_format, "a zip archive, as .npz and .xlsx files are"},
+        {"\x1f\x8b\x08", &tn_mtx_format, "gzip data, which has to be unpacked first"},
+        {"%%MatrixMarket", &tn_mtx_format, "a Matrix Market file, whose extension is .mtx"},
+        {"\x89HDF", NULL, "an HDF5 file"},
+        {"GGUF", NULL, "a GGUF file"},
+        {"version https:", NULL, "a Git LFS pointer; `git lfs pull` fetches the data"}};
     char start[256] = "";
     rewind(archive->input.stream);
     size_t length = fread(start, 1, sizeof start - 1, archive->input.stream);
@@ -61,7 +64,7 @@ static void explain_contents(const tn_archive *archive)
     }
     for (int i = 0; i < TN_COUNT(kinds); i++)
         if (strncmp(start, kinds[i].start, strlen(kinds[i].start)) == 0 &&
-            (!kinds[i].format || kinds[i].format != archive->format))
+            (!kinds[i].format || strcmp(kinds[i].format->name, tn_archive_format(archive)) != 0))
             tn_error_append(". It looks like %s", kinds[i].kind);
 }
 
@@ -134,9 +137,17 @@ static tn_status save(tn_archive *archive, const char *path, const tn_save_optio
                        s.format->extension, count);
     if (options->compress && s.format != &tn_npz_format)
         return tn_fail(TN_ERROR_ARGUMENT, "only .npz can be compressed");
+    if (options->symmetric && strcmp(s.format->name, tn_mtx_format.name) != 0)
+        return tn_fail(TN_ERROR_ARGUMENT, "only Matrix Market files can be symmetric");
     tn_status status = TN_OK;
-    for (int i = 0; !status && i < count; i++)
+    for (int i = 0; !status && i < count; i++) {
+        if (tn_entry_at(archive, i)->sparse && !s.format->holds_sparse)
+            return tn_fail(TN_ERROR_UNSUPPORTED,
+                           "%s has no sparse form; use .safetensors or .mtx, or convert the tensor "
+                           "with tn_to_dense",
+                           s.format->extension);
         status = tn_status_of(tn_archive_get(archive, tn_archive_name(archive, i)));
+    }
     return status ? status : tn_replace_file(path, write_archive, &s);
 }
 

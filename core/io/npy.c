@@ -103,4 +103,4 @@ static tn_status save_npy(const tn_archive *archive, FILE *stream, const tn_save
     return status ? status : tn_pour(x, tn_write_bytes, stream);
 }
 
-const tn_format tn_npy_format = {"npy", ".npy", false, open_npy, load_npy, free, save_npy};
+const tn_format tn_npy_format = {"npy", ".npy", false, open_npy, load_npy, free, save_npy, false};

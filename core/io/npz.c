@@ -312,4 +312,5 @@ static tn_status save_npz(const tn_archive *archive, FILE *stream, const tn_save
     return status;
 }
 
-const tn_format tn_npz_format = {"npz", ".npz", true, open_npz, load_npz, close_npz, save_npz};
+const tn_format tn_npz_format = {"npz",    ".npz",    true,     open_npz,
+                                 load_npz, close_npz, save_npz, false};

@@ -6,6 +6,7 @@
 #include <tenon/autograd.h>
 #include <tenon/io.h>
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -210,8 +211,60 @@ static void print_axis(printer *p, int axis)
     put(p, "]", 1, 0);
 }
 
+/* ---- Sparse tensors: a line for each entry ---- */
+
+static tn_text coordinates_at(const printer *keys, const tn_shape *shape, size_t position)
+{
+    int64_t key;
+    memcpy(&key, keys->shown.data + position * sizeof key, sizeof key);
+    return tn_shape_text(tn_unravel(shape, key));
+}
+
+static void print_entries(const printer *keys, printer *values, const tn_shape *shape)
+{
+    size_t count = keys->shown.size / sizeof(int64_t);
+    int width = 0;
+    for (size_t i = 0; i < count; i++)
+        widen(&width, (int)strlen(coordinates_at(keys, shape, i).text));
+    locale_t outer = uselocale(tn_c_locale());
+    measure(values);
+    for (size_t i = 0; i < count; i++) {
+        int padding;
+        tn_number_text word = next_word(values, &padding);
+        bool gap = is_cut(keys, 0) && i == (size_t)keys->options.edge_items;
+        fprintf(keys->stream, "%s%-*s  %*s\n", gap ? "...\n" : "", width,
+                coordinates_at(keys, shape, i).text, values->width - padding, word.text);
+    }
+    uselocale(outer);
+}
+
+static tn_status print_sparse(FILE *stream, tn_tensor *x, const tn_print_options *options)
+{
+    int64_t count = x->sparse.keys->count;
+    printer keys = {stream, *options, x->sparse.keys,
+                    .shortened = !options->all && count > options->threshold};
+    printer values = keys;
+    values.x = x->sparse.values;
+    tn_status status = count ? fetch(&keys, keys.x->layout, 0) : TN_OK;
+    if (!status && count)
+        status = fetch(&values, values.x->layout, 0);
+    if (!status && !options->values_only)
+        fprintf(stream, "sparse %s %s on %s, %" PRId64 " entr%s%s\n", tn_dtype_name(x->dtype),
+                tn_shape_text(x->layout.shape).text, x->device->name, count,
+                count == 1 ? "y" : "ies", tn_requires_grad(x) ? ", needs a gradient" : "");
+    if (!status && keys.shown.data && values.shown.data)
+        print_entries(&keys, &values, &x->layout.shape);
+    free(keys.shown.data);
+    free(values.shown.data);
+    return !status && ferror(stream) ? tn_fail_errno("write") : status;
+}
+
+/* ---- Any tensor ---- */
+
 static tn_status print_values(FILE *stream, tn_tensor *x, const tn_print_options *options)
 {
+    if (tn_has_sparse_form(x))
+        return print_sparse(stream, x, options);
     printer p = {.stream = stream, .options = *options, .x = tn_values_of(x)};
     if (tn_failed(p.x))
         return tn_status_of(p.x);

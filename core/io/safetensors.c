@@ -207,6 +207,8 @@ static tn_status open_safetensors(tn_archive *archive, const tn_load_options *op
     json_decref(header);
     if (!status)
         status = check_coverage(archive, data_bytes);
+    if (!status)
+        status = tn_join_sparse_entries(archive);
     return status ? status : map_file(archive, LENGTH_BYTES + length);
 }
 
@@ -294,10 +296,8 @@ static tn_status write_header(const tn_archive *archive, FILE *stream)
     return status;
 }
 
-static tn_status save_safetensors(const tn_archive *archive, FILE *stream,
-                                  const tn_save_options *options)
+static tn_status write_dense(const tn_archive *archive, FILE *stream)
 {
-    (void)options;
     tn_status status = write_header(archive, stream);
     for (size_t size = sizeof(double); size; size /= 2)
         for (int i = 0; !status && i < tn_archive_count(archive); i++)
@@ -306,6 +306,18 @@ static tn_status save_safetensors(const tn_archive *archive, FILE *stream,
     return status;
 }
 
-const tn_format tn_safetensors_format = {"safetensors",    ".safetensors",   true,
-                                         open_safetensors, load_safetensors, release_mapping,
-                                         save_safetensors};
+static tn_status save_safetensors(const tn_archive *archive, FILE *stream,
+                                  const tn_save_options *options)
+{
+    (void)options;
+    tn_archive *flat = tn_archive_new();
+    tn_status status = tn_split_sparse_entries(archive, flat);
+    if (!status)
+        status = write_dense(flat, stream);
+    tn_archive_close(flat);
+    return status;
+}
+
+const tn_format tn_safetensors_format = {
+    "safetensors",   ".safetensors",   true, open_safetensors, load_safetensors,
+    release_mapping, save_safetensors, true};

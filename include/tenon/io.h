@@ -9,12 +9,13 @@
 TN_BEGIN_DECLS
 
 /* ---- One tensor a file ----
- * The extension gives the format: .safetensors, .npy, .npz, or a table in .csv, .tsv or .txt. */
+ * The extension gives the format: .safetensors, .npy, .npz, a table in .csv, .tsv or .txt, or
+ * Matrix Market's .mtx or .mtx.gz. The first and the last two also hold sparse tensors. */
 
 typedef struct tn_load_options {
     const char *name; /* which tensor tn_load takes; needed if the file holds several */
 
-    /* For tables. What is left at 0 is found from the file. */
+    /* For tables; the dtype is for Matrix Market too. What is left at 0 is found from the file. */
     tn_dtype table_dtype; /* else int64 if every number is written as an integer, else float64 */
     char delimiter;       /* ' ' stands for any run of blanks */
     char decimal_mark;    /* '.' or ',' */
@@ -23,7 +24,8 @@ typedef struct tn_load_options {
 } tn_load_options;
 
 typedef struct tn_save_options {
-    bool compress; /* deflates the arrays of an .npz */
+    bool compress;  /* deflates the arrays of an .npz */
+    bool symmetric; /* Matrix Market keeps one triangle; fails unless symmetric or skew-symmetric */
     uint64_t reserved[4];
 } tn_save_options;
 
@@ -56,7 +58,7 @@ TN_API tn_status tn_archive_save(tn_archive *archive, const char *path,
 /* Tensors that were taken from it live on. Does nothing for NULL. */
 TN_API void tn_archive_close(tn_archive *archive);
 
-/* "safetensors", "npy", "npz" or "table"; "" for one that came from no file. */
+/* "safetensors", "npy", "npz", "table" or "matrix_market"; "" for one that came from no file. */
 TN_API const char *tn_archive_format(const tn_archive *archive);
 
 TN_API int tn_archive_count(const tn_archive *archive);
@@ -71,6 +73,9 @@ TN_API const char *tn_archive_name(const tn_archive *archive, int position);
 /* Loads nothing. Either pointer may be NULL. */
 TN_API tn_status tn_archive_describe(const tn_archive *archive, const char *name, tn_shape *shape,
                                      tn_dtype *dtype);
+
+/* The entries of a sparse tensor; -1 for a dense one, or none. Loads nothing. */
+TN_API int64_t tn_archive_sparse_count(const tn_archive *archive, const char *name);
 
 /* Every call with one name gives the same memory. */
 TN_API tn_tensor *tn_archive_get(tn_archive *archive, const char *name);
@@ -98,7 +103,8 @@ typedef struct tn_print_options {
     uint64_t reserved[4];
 } tn_print_options;
 
-/* Prints as NumPy does, under a line such as "float32 (2, 3) on cpu:0". */
+/* Prints as NumPy does, under a line such as "float32 (2, 3) on cpu:0". A sparse tensor gets
+ * a line for each entry, and the threshold counts those. */
 TN_API tn_status tn_print(FILE *stream, tn_tensor *x, const tn_print_options *options);
 
 /* The full-precision form, which is that of a .txt file: a comment with the dtype and shape, then

@@ -91,6 +91,25 @@ static tn_status compare_values(const request *r, tn_tensor *a, tn_tensor *b, er
     return status;
 }
 
+/* `x` with zeros stored wherever only `other` has an entry. */
+static tn_tensor *widened(tn_tensor *x, tn_tensor *other)
+{
+    return tn_add(x, tn_sparse_with_values(
+                         other, tn_zeros(TN_SHAPE(tn_sparse_count(other)), tn_dtype_of(x))));
+}
+
+/* Visits only the places at which either side has an entry. */
+static tn_status compare_entries(const request *r, tn_tensor *a, tn_tensor *b, errors *e)
+{
+    a = tn_reshape(tn_to_sparse(a), TN_SHAPE(-1));
+    b = tn_reshape(tn_to_sparse(b), TN_SHAPE(-1));
+    tn_tensor *first = widened(a, b), *second = widened(b, a);
+    tn_status status = compare_values(r, tn_sparse_values(first), tn_sparse_values(second), e);
+    if (status || !e->count)
+        return status;
+    return tn_get_as(tn_sparse_coordinates(first), TN_INDEX(0, e->worst), &e->worst, TN_INT64);
+}
+
 static tn_shape index_at(tn_shape shape, int64_t position)
 {
     for (int axis = shape.rank - 1; axis >= 0; axis--) {
@@ -164,7 +183,8 @@ static tn_status compare_tensors(const request *r, tn_tensor *const x[2], json_t
         return TN_OK;
     }
     errors e = {0};
-    tn_status status = compare_values(r, x[0], x[1], &e);
+    bool sparse = tn_is_sparse(x[0]) || tn_is_sparse(x[1]);
+    tn_status status = (sparse ? compare_entries : compare_values)(r, x[0], x[1], &e);
     if (status)
         return status;
     bool two_dtypes = tn_dtype_of(x[0]) != tn_dtype_of(x[1]);
@@ -283,7 +303,7 @@ const command diff_command = {
     "Pairs tensors by name, and gives the count of elements that differ, the worst place, and the\n"
     "largest absolute, relative and ULP error. NaN equals NaN, and -0 equals 0. Exits with 1 if\n"
     "values or shapes differ, or a tensor is missing. So it does for two dtypes, unless one file\n"
-    "is a table or a tolerance is given.\n\n"
+    "is text or a tolerance is given. A sparse tensor equals its dense form.\n\n"
     "  --atol X, --rtol X allow an error of atol + rtol * |reference|\n"
     "  --ulps X           allows this many steps of the coarser dtype\n" SHARED_HELP
     "Example: tenon diff gpu.npz cpu.npz --ulps 4\n",

@@ -8,7 +8,7 @@
 enum { NAME_BYTES = 80 };
 
 typedef struct request {
-    const tn_op *op;
+    const tn_op *op; /* NULL for a conversion */
     const tn_op_def *def;
     const char *inputs[TN_MAX_INPUTS];
     int input_count;
@@ -20,6 +20,56 @@ typedef struct request {
     tn_print_options print;
     bool exact, as_json;
 } request;
+
+/* ---- Conversions: the calls of <tenon/sparse.h> are no ops, but are asked for as if they were
+ * ---- */
+
+#define CONVERSION(NAME) \
+    static tn_tensor *run_##NAME(const tn_op_call *call) \
+    { \
+        return tn_##NAME(call->inputs[0]); \
+    }
+CONVERSION(to_dense)
+CONVERSION(to_sparse)
+CONVERSION(sparse_values)
+CONVERSION(sparse_coordinates)
+
+static tn_tensor *run_sparse(const tn_op_call *call)
+{
+    return tn_sparse(call->inputs[0], call->inputs[1], call->attributes[0].list);
+}
+
+static const tn_attribute_def shape_attribute = {
+    .name = "shape", .type = TN_ATTRIBUTE_LIST, .required = true};
+
+static const tn_op_def conversions[] = {
+    {.name = "to_dense", .input_count = 1, .lower = run_to_dense},
+    {.name = "to_sparse", .input_count = 1, .lower = run_to_sparse},
+    {.name = "sparse_values", .input_count = 1, .lower = run_sparse_values},
+    {.name = "sparse_coordinates", .input_count = 1, .lower = run_sparse_coordinates},
+    {.name = "sparse",
+     .input_count = 2,
+     .attributes = &shape_attribute,
+     .attribute_count = 1,
+     .lower = run_sparse}};
+
+/* NULL if there is none. */
+static const tn_op_def *conversion_named(const char *name)
+{
+    for (size_t i = 0; i < sizeof conversions / sizeof *conversions; i++)
+        if (strcmp(name, conversions[i].name) == 0)
+            return &conversions[i];
+    return NULL;
+}
+
+static tn_status convert(const request *r, tn_tensor *const *inputs, tn_tensor **output)
+{
+    if (r->input_count != r->def->input_count)
+        return tn_fail(TN_ERROR_ARGUMENT, "%s: it takes %d inputs, not %d", r->def->name,
+                       r->def->input_count, r->input_count);
+    return tn_status_of(
+        *output = r->def->lower(&(tn_op_call){.inputs = inputs, .attributes = r->attributes}));
+}
 
 /* ---- Attributes ---- */
 
@@ -119,6 +169,7 @@ static void take_attribute(request *r, int number, int count, char **words)
 
 static const struct option own_options[] = {{"output", required_argument, NULL, 'o'},
                                             {"compress", no_argument, NULL, 'c'},
+                                            {"symmetric", no_argument, NULL, 's'},
                                             {"all", no_argument, NULL, 'a'},
                                             {"exact", no_argument, NULL, 'e'},
                                             {"json", no_argument, NULL, 'j'},
@@ -147,10 +198,11 @@ static const struct option *options_for(const tn_op_def *def)
 
 static void take_word(request *r, const char *word)
 {
-    if (!r->op) {
-        if (tn_op_find(word, &r->op))
+    if (!r->def) {
+        r->def = conversion_named(word);
+        if (!r->def && tn_op_find(word, &r->op))
             exit(complain_of_last_error());
-        r->def = tn_op_definition(r->op);
+        r->def = r->def ? r->def : tn_op_definition(r->op);
     } else if (r->input_count == TN_MAX_INPUTS) {
         exit(complain("no op takes more than %d inputs", TN_MAX_INPUTS));
     } else {
@@ -191,6 +243,7 @@ static void read_words(request *r, int count, char **words)
             take_table_option(option, &r->load);
             r->output = option == 'o' ? optarg : r->output;
             r->save.compress |= option == 'c';
+            r->save.symmetric |= option == 's';
             r->print.all |= option == 'a';
             r->exact |= option == 'e';
             r->as_json |= option == 'j';
@@ -240,9 +293,11 @@ static tn_status evaluate(const request *r, bool outputs_only, tn_archive *resul
         if (inputs[i] && tn_status_of(inputs[i]))
             return tn_status_of(inputs[i]);
     }
-    int count;
+    int count = 1;
     char name[NAME_BYTES];
-    tn_status status = tn_op_invoke(r->op, inputs, r->input_count, r->attributes, outputs, &count);
+    tn_status status =
+        r->op ? tn_op_invoke(r->op, inputs, r->input_count, r->attributes, outputs, &count)
+              : convert(r, inputs, outputs);
     for (int i = 0; !status && i < count; i++) {
         snprintf(name, sizeof name, count > 1 ? "output%d" : "output", i);
         status = tn_archive_put(results, name, outputs[i]);
@@ -261,6 +316,7 @@ static tn_status print_result(const request *r, const char *name, tn_tensor *x, 
         return r->exact ? tn_print_exact(stdout, x) : tn_print(stdout, x, &r->print);
     json_t *facts = json_outline(name, tn_dtype_of(x), tn_shape_of(x));
     json_object_set_new(facts, "device", json_string(tn_device_name(tn_device_of(x))));
+    add_json_entries(facts, tn_sparse_count(x));
     json_array_append_new(list, facts);
     return r->output ? TN_OK : add_json_values(facts, x);
 }
@@ -321,9 +377,11 @@ const command eval_command = {
     "An input is a file, a number, true, false, or none for an optional one that is left out.\n"
     "`tenon ops OP` names the attributes. A list is written 2,3 and a bool needs no value.\n"
     "The results are output (or output0, output1...), and inputN for each input that the op\n"
-    "writes. No input file is changed.\n\n"
+    "writes. No input file is changed. OP may also be a conversion: to_dense, to_sparse,\n"
+    "sparse_coordinates, sparse_values, or sparse COORDINATES VALUES --shape 3,4.\n\n"
     "  -o, --output FILE  saves the results in place of printing them\n"
     "  --compress         deflates an .npz\n"
+    "  --symmetric        keeps one triangle in a Matrix Market file\n"
     "  --all              never shortens\n"
     "  --exact            prints the full-precision form\n" SHARED_HELP
     "Example: tenon eval softmax logits.npy --axis -1 -o probabilities.npy\n",

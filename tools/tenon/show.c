@@ -72,16 +72,18 @@ static tn_status show_contents(const request *r, tn_tensor *x, json_t *facts)
 {
     enum { MOST_JSON_VALUES = 1000 };
     statistics s;
-    tn_status status = gather_statistics(x, &s);
+    tn_tensor *stored = tn_is_sparse(x) ? tn_sparse_values(x) : x;
+    tn_status status = gather_statistics(stored, &s);
     if (status)
         return status;
     if (!r->as_json) {
+        fputs(tn_is_sparse(x) ? "stored values: " : "", stdout);
         print_statistics(&s, tn_dtype_of(x));
         return tn_print(stdout, x, &r->print);
     }
     add_statistics(facts, &s, tn_dtype_of(x));
-    return r->print.all || tn_element_count(x) <= MOST_JSON_VALUES ? add_json_values(facts, x)
-                                                                   : TN_OK;
+    return r->print.all || tn_element_count(stored) <= MOST_JSON_VALUES ? add_json_values(facts, x)
+                                                                        : TN_OK;
 }
 
 static tn_status show_tensor(const request *r, tn_archive *archive, const char *name,
@@ -95,10 +97,16 @@ static tn_status show_tensor(const request *r, tn_archive *archive, const char *
     if (r->exact)
         return tn_print_exact(stdout, tn_archive_get(archive, name));
     json_t *facts = json_outline(name, dtype, shape);
+    int64_t entries = tn_archive_sparse_count(archive, name);
+    add_json_entries(facts, entries);
     if (!r->as_json) {
         fputs(json_array_size(tensors) && !r->list ? "\n" : "", stdout);
         print_text(stdout, name);
-        printf(": %s %s\n", tn_dtype_name(dtype), tn_shape_text(shape).text);
+        printf(": %s%s %s", entries < 0 ? "" : "sparse ", tn_dtype_name(dtype),
+               tn_shape_text(shape).text);
+        if (entries >= 0)
+            printf(", %" PRId64 " entr%s", entries, entries == 1 ? "y" : "ies");
+        puts("");
     }
     json_array_append_new(tensors, facts);
     return r->list ? TN_OK : show_contents(r, tn_archive_get(archive, name), facts);
@@ -178,7 +186,7 @@ const command show_command = {
     "show", "shapes, dtypes, statistics and values of the tensors in a file",
     "usage: tenon show FILE[:NAME] [OPTION]...\n\n"
     "Prints the metadata and, for each tensor, its dtype and shape, statistics of its finite\n"
-    "values, and the values, shortened past 1000.\n\n"
+    "values, and the values, shortened past 1000. A sparse tensor shows its stored entries.\n\n"
     "  --list             only names, dtypes and shapes\n"
     "  --all              never shortens\n"
     "  --precision N      the most digits after the point; by default 8\n"

@@ -94,7 +94,8 @@ const char *name_in(const source *from, int position)
 
 bool is_table(const source *from)
 {
-    return strcmp(tn_archive_format(from->archive), "table") == 0;
+    const char *format = tn_archive_format(from->archive);
+    return strcmp(format, "table") == 0 || strcmp(format, "matrix_market") == 0;
 }
 
 tn_status read_block(tn_tensor *x, int64_t first, block *into)
@@ -167,14 +168,28 @@ static json_t *nested_values(cursor *c, int axis)
     return list;
 }
 
-tn_status add_json_values(json_t *facts, tn_tensor *x)
+void add_json_entries(json_t *facts, int64_t entries)
+{
+    if (entries >= 0)
+        json_object_update_new(
+            facts, json_pack("{sb sI}", "sparse", true, "entries", (json_int_t)entries));
+}
+
+static tn_status add_lists(json_t *facts, const char *key, tn_tensor *x)
 {
     cursor c = {.x = tn_contiguous(x)};
     c.status = tn_status_of(c.x);
     /* An empty tensor can claim any number of empty rows. */
-    json_object_set_new(facts, "values",
-                        tn_element_count(c.x) ? nested_values(&c, 0) : json_array());
+    json_object_set_new(facts, key, tn_element_count(c.x) ? nested_values(&c, 0) : json_array());
     return c.status;
+}
+
+tn_status add_json_values(json_t *facts, tn_tensor *x)
+{
+    if (!tn_is_sparse(x))
+        return add_lists(facts, "values", x);
+    tn_status status = add_lists(facts, "coordinates", tn_sparse_coordinates(x));
+    return status ? status : add_lists(facts, "values", tn_sparse_values(x));
 }
 
 void print_exact_json(json_t *value)

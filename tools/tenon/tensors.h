@@ -15,7 +15,8 @@ enum { OPTION_TABLE_DTYPE = 256, OPTION_DELIMITER, OPTION_DECIMAL, OPTION_SKIP, 
 #define SHARED_HELP \
     "  --json             the report as JSON\n" \
     "  --plugin FILE      loads a plugin first\n\n" \
-    "A file is .safetensors, .npy, .npz, .csv, .tsv or .txt, and FILE:NAME picks one tensor.\n" \
+    "A file is .safetensors, .npy, .npz, .csv, .tsv, .txt, or Matrix Market's .mtx or .mtx.gz.\n" \
+    "FILE:NAME picks one tensor.\n" \
     "For tables, where the file itself is not enough:\n" \
     "  --table-dtype D    in place of int64 or float64\n" \
     "  --delimiter C      one character, tab, or space for runs of blanks\n" \
@@ -45,6 +46,8 @@ typedef struct source {
 /* Opens FILE or FILE:NAME. The caller closes the archive, even on failure. */
 tn_status open_source(const char *word, const tn_load_options *options, source *opened);
 const char *name_in(const source *from, int position);
+
+/* Text, which may not say its dtype or rank: a table, or a Matrix Market file. */
 bool is_table(const source *from);
 
 /* Elements in row-major order, a block at a time. A long double holds every value of every dtype.
@@ -65,7 +68,10 @@ json_t *json_shape(tn_shape shape);
 /* The name, dtype and shape. */
 json_t *json_outline(const char *name, tn_dtype dtype, tn_shape shape);
 
-/* Adds all the values, as nested lists. */
+/* Marks a tensor with that many entries as sparse. Does nothing for -1. */
+void add_json_entries(json_t *facts, int64_t entries);
+
+/* Adds all the values, as nested lists; for a sparse tensor, its coordinates and stored values. */
 tn_status add_json_values(json_t *facts, tn_tensor *x);
 
 /* As print_json, with every digit of a float64. */
