@@ -213,7 +213,27 @@ static void run_values(tn_case *c, tn_watch *watch, tn_case_report *report)
     report->worst = watch->worst;
 }
 
-const tn_suite_def tn_ops_suite = {"ops", false, op_name, TN_CASE_COUNT, choose_values, run_values};
+/* The subjects of the sparse suite follow the ops, so that a plain check has them. */
+static const char *op_or_sparse_name(int position)
+{
+    int ops = position;
+    while (ops > 0 && !tn_op_at(ops - 1))
+        ops--;
+    return tn_op_at(position) ? op_name(position) : tn_sparse_suite.subject(position - ops);
+}
+
+static bool choose_either(tn_case *c, tn_case_report *report)
+{
+    return (tn_op_at(c->subject) ? choose_values : tn_sparse_suite.choose)(c, report);
+}
+
+static void run_either(tn_case *c, tn_watch *watch, tn_case_report *report)
+{
+    (tn_op_at(c->subject) ? run_values : tn_sparse_suite.run)(c, watch, report);
+}
+
+const tn_suite_def tn_ops_suite = {"ops",         false,         op_or_sparse_name,
+                                   TN_CASE_COUNT, choose_either, run_either};
 
 /* ---- grads ---- */
 

@@ -9,6 +9,7 @@
 static const tn_suite_def *const suites[] = {
     [TN_SUITE_OPS] = &tn_ops_suite,
     [TN_SUITE_GRADS] = &tn_grads_suite,
+    [TN_SUITE_SPARSE] = &tn_sparse_suite,
 };
 
 enum { MOST_LOSSES = 3, ALL_PROOFS_SECONDS = 120 };
@@ -140,7 +141,7 @@ static void check_kernel_ran(tn_runner *r)
 {
     const tn_subject *subject = tn_current_subject(r);
     const tn_op *op = tn_op_at(r->first_subject + (int)(subject - r->subjects));
-    if (!r->options.require_kernel || r->def != &tn_ops_suite || subject->kernel_ran ||
+    if (!r->options.require_kernel || r->def != &tn_ops_suite || !op || subject->kernel_ran ||
         !(r->options.op || tn_op_has_kernel(op, r->options.device->backend->name)))
         return;
     tn_fail(TN_ERROR_CHECK, "%s: no named kernel ran for it", op->def.name);

@@ -23,8 +23,9 @@ typedef struct tn_check_counts {
 TN_API tn_check_counts tn_check_live_counts(void);
 
 typedef enum tn_suite {
-    TN_SUITE_OPS,   /* each op, and its backward pass, against another device */
-    TN_SUITE_GRADS, /* first and second derivatives against finite differences */
+    TN_SUITE_OPS,    /* each op, and its backward pass, against another device */
+    TN_SUITE_GRADS,  /* first and second derivatives against finite differences */
+    TN_SUITE_SPARSE, /* sparse tensors against dense ones; TN_SUITE_OPS ends with these cases */
 } tn_suite;
 
 /* "ops"; NULL for a value that is no suite. */

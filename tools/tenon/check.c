@@ -266,6 +266,7 @@ const command check_command = {
     "  --against B       the device to hold it to; by default ref\n"
     "  --suite ops       results and gradients against that device (the default)\n"
     "  --suite grads     first and second derivatives against finite differences\n"
+    "  --suite sparse    only the cases of sparse tensors, with which ops ends\n"
     "  --op NAME         only this op\n"
     "  --seed N          draws other cases\n"
     "  --case N          only this case of each op\n"
