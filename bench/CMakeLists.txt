@@ -1,4 +1,4 @@
-tenon_add_program(tenon_bench cases.c worker.c)
+tenon_add_program(tenon_bench cases.c sparse_cases.c worker.c)
 tenon_add_program(tenon_startup startup.c)
 set_target_properties(tenon_bench tenon_startup PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)

@@ -2,6 +2,7 @@
 #include "cases.h"
 #include "gpt_cases.h"
 #include "plugin_cases.h"
+#include "sparse_cases.h"
 
 #include <math.h>
 
@@ -100,6 +101,11 @@ static tn_tensor *tiny(workload *work)
 static tn_tensor *add(workload *work)
 {
     return tn_add(work->inputs[0], work->inputs[1]);
+}
+
+static tn_tensor *multiply(workload *work)
+{
+    return tn_multiply(work->inputs[0], work->inputs[1]);
 }
 
 static tn_tensor *chain(workload *work)
@@ -235,6 +241,7 @@ static tn_tensor *open_safetensors(workload *work)
 /* clang-format off */
 #define GPU_MATRIX {{8192, 8192}, {8191, 8195}}
 #define SMALL_VECTOR {{1, 16}, {1, 17}}
+#define SPARSE_SIZES(width, odd_width) {{100000, 1000000, width}, {100003, 999983, odd_width}}
 #define MLP_SIZES {{128, 784, 256, 128, 10}, {127, 785, 255, 129, 11}}
 #define CNN_SIZES {{128, 28, 32, 64, 128}, {127, 29, 33, 63, 129}}
 
@@ -263,6 +270,10 @@ const bench_case bench_cases[] = {
     {"swiglu_backward", swiglu_backward_inputs, swiglu_backward, false,
      {{1024, 4096}, {1023, 4099}}, GPU_MATRIX},
     {"plugin_call", plugin_call_inputs, plugin_call, false, SMALL_VECTOR, SMALL_VECTOR},
+    {"sparse_add", two_sparse_matrices, add, false, .cpu = SPARSE_SIZES(0, 0)},
+    {"sparse_multiply", two_sparse_matrices, multiply, false, .cpu = SPARSE_SIZES(0, 0)},
+    {"sparse_matmul", sparse_factors, matmul, false, .cpu = SPARSE_SIZES(64, 27)},
+    {"sparse_matvec", sparse_factors, matmul, false, .cpu = SPARSE_SIZES(0, 0)},
     {"load_npy", npy_file, load_npy, false, .cpu = {{4096, 4096}, {4095, 4099}}},
     {"load_txt", table_file, load_txt, false, .cpu = {{4096, 64, 1}, {4099, 63, 1}}},
     {"load_csv", table_file, load_csv, false, .cpu = {{4096, 64}, {4099, 63}}},

@@ -19,7 +19,7 @@ CHECKED_RUNS = 3
 LEAST_SAMPLES = 3
 SAMPLE_SECONDS = 0.005
 # As a share of the largest element. bfloat16 results may round to neighbours, 2^-7 apart.
-TOLERANCES = {"float32": 1e-4, "bfloat16": 1e-2}
+TOLERANCES = {"float32": 1e-4, "sparse": 1e-4, "bfloat16": 1e-2}
 
 Run = Callable[[], Any]
 
@@ -30,21 +30,31 @@ class Library:
     load: Callable[[Any, str], Any]  # a NumPy array and the dtype's name; bfloat16 comes as int16
     ways: Callable[[str, list[Any]], dict[str, Run]]  # none if the library lacks the case
     wait: Callable[[Any], object]
+    # Values, coordinates and shape. A library that has this takes the sparse cases, and no others.
+    load_sparse: Callable[[Any, Any, list[int]], Any] | None = None
+    comparable: Callable[[Any], Any] = lambda result: result  # in the form that loading gives
 
 
 def read_tensor(library: Library, number: int, description: str) -> Any:
     dtype, sizes = description.split(":")
+    shape = [int(size) for size in sizes.split(",") if size]
+    if dtype == "sparse" and library.load_sparse:
+        coordinates = numpy.fromfile(f"{number}.coordinates", "int64").reshape(len(shape), -1)
+        return library.load_sparse(numpy.fromfile(str(number), "float32"), coordinates, shape)
     array = numpy.fromfile(str(number), "int16" if dtype == "bfloat16" else dtype)
-    return library.load(array.reshape([int(size) for size in sizes.split(",") if size]), dtype)
+    return library.load(array.reshape(shape), dtype)
 
 
 def prepare(library: Library, case: str, descriptions: list[str]) -> dict[str, Run]:
+    if case.startswith("sparse_") != bool(library.load_sparse):
+        return {}
     *inputs, expected = (read_tensor(library, *file) for file in enumerate(descriptions))
     bound = TOLERANCES[descriptions[-1].split(":")[0]] * float(abs(expected).max())
     ways = library.ways(case, inputs)
     for name, run in ways.items():
         for _ in range(CHECKED_RUNS):
             result = run()
+        result = library.comparable(result)
         if result.shape != expected.shape:
             sys.exit(f"{case}: {name} gives the shape {result.shape}, Tenon {expected.shape}")
         error = float(abs(result - expected).max())

@@ -19,7 +19,7 @@ from report import HEADER, Result
 HERE = Path(__file__).resolve().parent
 ROUND_SECONDS = 0.15
 REST_SECONDS = 0.05  # for the last side's threads to stop spinning
-DTYPE_BYTES = {"bfloat16": 2, "float32": 4, "int64": 8}
+DTYPE_BYTES = {"bfloat16": 2, "float32": 4, "int64": 8, "sparse": 0}
 FIRST_RESULT = {
     "pytorch": "import torch; x = torch.ones(16, device=sys.argv[1])",
     "jax": "import jax.numpy; x = jax.numpy.ones(16)",
@@ -174,7 +174,7 @@ def parse_options() -> argparse.Namespace:
 
 
 def start_peers(python: str, device: str, threads: str, folder: str) -> Iterator[Worker]:
-    for name in ["pytorch", "jax", "numpy"] if device == "cpu" else ["pytorch"]:
+    for name in ["pytorch", "jax", "numpy", "sparse"] if device == "cpu" else ["pytorch"]:
         yield Worker(name, [python, str(HERE / f"peer_{name}.py"), device, threads], folder)
 
 

@@ -80,10 +80,10 @@ static tn_status run_and_wait(tn_tensor *(*run)(workload *), int64_t runs)
     return status == TN_OK ? tn_device_sync(NULL) : status;
 }
 
-static tn_status write_file(int number, const void *data, size_t bytes)
+static tn_status write_file(int number, const char *suffix, const void *data, size_t bytes)
 {
-    char name[16];
-    snprintf(name, sizeof name, "%d", number);
+    char name[32];
+    snprintf(name, sizeof name, "%d%s", number, suffix);
     FILE *file = fopen(name, "wb");
     bool written = file && fwrite(data, 1, bytes, file) == bytes;
     if ((file && fclose(file) != 0) || !written)
@@ -91,7 +91,7 @@ static tn_status write_file(int number, const void *data, size_t bytes)
     return TN_OK;
 }
 
-static tn_status export_tensor(int number, tn_tensor *x)
+static tn_status write_tensor(int number, const char *suffix, tn_tensor *x)
 {
     tn_status status = tn_status_of(x);
     if (status != TN_OK)
@@ -101,9 +101,18 @@ static tn_status export_tensor(int number, tn_tensor *x)
     status = data ? tn_read(x, data, tn_element_count(x), tn_dtype_of(x))
                   : tn_fail(TN_ERROR_MEMORY, "no memory for a copy of %zu bytes", bytes);
     if (status == TN_OK)
-        status = write_file(number, data, bytes);
+        status = write_file(number, suffix, data, bytes);
     free(data);
-    printf(" %s:", tn_dtype_name(tn_dtype_of(x)));
+    return status;
+}
+
+/* A sparse one is float32, and has a second file. */
+static tn_status export_tensor(int number, tn_tensor *x)
+{
+    tn_status status = write_tensor(number, "", tn_is_sparse(x) ? tn_sparse_values(x) : x);
+    if (status == TN_OK && tn_is_sparse(x))
+        status = write_tensor(number, ".coordinates", tn_sparse_coordinates(x));
+    printf(" %s:", tn_is_sparse(x) ? "sparse" : tn_dtype_name(tn_dtype_of(x)));
     for (int axis = 0; axis < tn_rank(x); axis++)
         printf("%s%" PRId64, axis ? "," : "", tn_size(x, axis));
     return status;
