@@ -1,3 +1,5 @@
+tenon_add_program(pagerank pagerank/main.c)
+
 find_package(ZLIB REQUIRED)
 set(TENON_FASHION_MNIST /usr/share/datasets/fashion-mnist
     CACHE PATH "The folder of Fashion-MNIST's four IDX files")

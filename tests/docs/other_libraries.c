@@ -28,9 +28,10 @@ static void expect_tensor(tn_tensor *x, const char *expected, const char *call)
     double values[4];
     fclose(stream);
     int64_t count = tn_element_count(x);
-    cr_assert(count <= 4 && tn_read(x, values, count, TN_FLOAT64) == TN_OK, "%s: %s", call,
-              tn_last_error());
-    int used = snprintf(text, sizeof text, "%s:", shape_written(x));
+    cr_assert(count <= 4 && tn_read(tn_to_dense(x), values, count, TN_FLOAT64) == TN_OK, "%s: %s",
+              call, tn_last_error());
+    int used =
+        snprintf(text, sizeof text, "%s%s:", tn_is_sparse(x) ? "sparse " : "", shape_written(x));
     for (int64_t k = 0; k < count; k++) /* the page does not show the sign of a zero */
         used += snprintf(text + used, sizeof text - (size_t)used, " %.3g", values[k] + 0.0);
     cr_expect_str_eq(text, expected, "%s gives %s", call, text);
@@ -52,6 +53,7 @@ Test(other_libraries, each_call_gives_what_the_page_says)
     tn_tensor *a = matrix(1, -2, 3, 4), *b = matrix(2, 2, 3, -3), *both[] = {a, b},
               *p = matrix(1, 2, 3, 4);
     tn_tensor *i = VECTOR(TN_INT64, 12, -7), *j = VECTOR(TN_INT64, 8, 2);
+    tn_tensor *s = tn_to_sparse(matrix(2, 0, 0, 4)), *t = tn_to_sparse(matrix(4, 3, 0, 0));
 #include "rows.inc"
     cr_expect_gt(rows, 80);
 }
