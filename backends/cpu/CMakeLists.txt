@@ -4,7 +4,7 @@ pkg_check_modules(SLEEF REQUIRED IMPORTED_TARGET sleef)
 find_path(TENON_CBLAS_INCLUDE_DIR openblas_config.h PATH_SUFFIXES openblas-pthread openblas REQUIRED)
 
 tenon_add_backend(cpu
-    backend.c blas.c grid.c index.c isa.c machine.c map.c matmul.c memory.c plan.c reduce.c
+    backend.c bands.c blas.c grid.c index.c isa.c machine.c map.c matmul.c memory.c plan.c reduce.c
     named/attention.c named/convolution.c named/named.c named/normalization.c named/scan.c
     named/merge.c named/softmax.c named/sort.c named/sparse.c named/table.c named/windows.c)
 target_include_directories(tenon_cpu SYSTEM PRIVATE ${TENON_CBLAS_INCLUDE_DIR})

@@ -1,4 +1,5 @@
 /* The matmul kernel: cuts a product into tiles, and gives each to the engine that suits it. */
+#include "bands.h"
 #include "blas.h"
 #include "kernels.h"
 #include "memory.h"
@@ -342,6 +343,8 @@ static tn_status launch_matmul(const cpu_kernel *kernel, const tn_launch *launch
     job.sums_in_output = launch->outputs[0].dtype == job.sum_dtype && job.columns <= INT32_MAX;
     for (int axis = 0; axis < batch_rank; axis++)
         job.batch_count *= launch->shape[axis];
+    if (kernel->spec.dtype == TN_FLOAT32 && !swapped && cpu_takes_bands(launch))
+        return cpu_multiply_bands(kernel, launch);
     tn_status status = choose_engine(&job);
     if (status != TN_OK)
         return status;

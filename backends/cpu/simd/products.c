@@ -131,14 +131,16 @@ void FOR_ISA(float_product)(const cpu_product *product)
 
 /* ---- A float32 row by a matrix, which is read once and in the order of memory ---- */
 
+/* Lines that are read at once. They lie far apart, so that each stream goes on into its next line,
+ * and the processor's prefetcher keeps hold of it. */
 #define STREAMS 8
 
-/* The sums of `count` contiguous columns. */
-SPECIALISED void dot_columns(const cpu_product *product, int64_t column, int count)
+/* The sums of `count` contiguous columns, `gap` apart. */
+SPECIALISED void dot_columns(const cpu_product *product, int64_t column, int count, int64_t gap)
 {
-    const int64_t depth = product->depth, stride = product->right.column_stride;
+    const int64_t depth = product->depth, stride = gap * product->right.column_stride;
     const float *left = (const float *)product->left.data;
-    const float *right = (const float *)product->right.data + column * stride;
+    const float *right = (const float *)product->right.data + column * product->right.column_stride;
     float *to = (float *)product->sums.data + column;
     float_vector sums[STREAMS];
     UNROLLED
@@ -152,18 +154,19 @@ SPECIALISED void dot_columns(const cpu_product *product, int64_t column, int cou
     }
     UNROLLED
     for (int c = 0; c < count; c++)
-        to[c] = sum_of_lanes(sums[c]) + (product->accumulate ? to[c] : 0);
+        to[c * gap] = sum_of_lanes(sums[c]) + (product->accumulate ? to[c * gap] : 0);
 }
 
-/* Adds `count` contiguous rows, each times its factor, to `totals`. */
-SPECIALISED void add_rows(const cpu_product *product, float *totals, int64_t k, int count)
+/* Adds `count` contiguous rows, `gap` apart and each times its factor, to `totals`. */
+SPECIALISED void add_rows(const cpu_product *product, float *totals, int64_t k, int count,
+                          int64_t gap)
 {
-    const int64_t columns = product->columns, stride = product->right.row_stride;
-    const float *right = (const float *)product->right.data + k * stride;
+    const int64_t columns = product->columns, stride = gap * product->right.row_stride;
+    const float *right = (const float *)product->right.data + k * product->right.row_stride;
     float_vector factors[STREAMS];
     UNROLLED
     for (int r = 0; r < count; r++)
-        factors[r] = broadcast_float(((const float *)product->left.data)[k + r]);
+        factors[r] = broadcast_float(((const float *)product->left.data)[k + r * gap]);
     for (int64_t c = 0; c < columns; c += FLOAT_LANES) {
         float_vector sums = load_floats(totals + c);
         UNROLLED
@@ -177,20 +180,18 @@ void FOR_ISA(float_row_product)(const cpu_product *product)
 {
     const int64_t columns = product->columns, depth = product->depth;
     if (product->right.row_stride == 1) {
-        int64_t column = 0;
-        for (; column + STREAMS <= columns; column += STREAMS)
-            dot_columns(product, column, STREAMS);
-        for (; column < columns; column++)
-            dot_columns(product, column, 1);
+        for (int64_t column = 0; column < columns / STREAMS; column++)
+            dot_columns(product, column, STREAMS, columns / STREAMS);
+        for (int64_t column = columns - columns % STREAMS; column < columns; column++)
+            dot_columns(product, column, 1, 1);
         return;
     }
     float *totals = product->scratch;
     memset(totals, 0, (size_t)cpu_round_up(columns, FLOAT_LANES) * sizeof *totals);
-    int64_t k = 0;
-    for (; k + STREAMS <= depth; k += STREAMS)
-        add_rows(product, totals, k, STREAMS);
-    for (; k < depth; k++)
-        add_rows(product, totals, k, 1);
+    for (int64_t k = 0; k < depth / STREAMS; k++)
+        add_rows(product, totals, k, STREAMS, depth / STREAMS);
+    for (int64_t k = depth - depth % STREAMS; k < depth; k++)
+        add_rows(product, totals, k, 1, 1);
     for (int64_t c = 0; c < columns; c += FLOAT_LANES)
         put_sums((float *)product->sums.data + c, load_floats(totals + c), columns - c,
                  product->accumulate);

@@ -203,6 +203,28 @@ Test(matmul, products_and_epilogues_agree_with_ref)
     }
 }
 
+/* The last depth has more rows than the most bands of the usual size. */
+Test(matmul, a_row_by_a_row_major_matrix_agrees_with_ref_across_its_bands)
+{
+    static const int64_t depths[] = {511, 512, 513, 1031, 32771};
+    enum { N = 2, K = 4, COLUMNS = 259 };
+    for (int number = 0; number < 5; number++) {
+        trial t = {.launch = {.rank = 3, .inner_rank = 1}, .shape = {1, COLUMNS, depths[number]}};
+        draft d = {0};
+        add_operand(&t, TN_FLOAT32, K, true);
+        add_operand(&t, TN_FLOAT32, N | K, true);
+        t.strides[1][1] = 1;
+        t.strides[1][2] = COLUMNS;
+        add_operand(&t, TN_FLOAT32, N, false);
+        int product = load(&d, TN_FLOAT32);
+        store(&d, emit(&d, TN_OPCODE_SUBTRACT, TN_FLOAT32, product, load(&d, TN_FLOAT32), 0));
+        t.spec = (tn_kernel_spec){TN_KERNEL_MATMUL, .dtype = TN_FLOAT32, .output_dtype = TN_FLOAT32,
+                                  .program = &d.program};
+        add_operand(&t, TN_FLOAT32, N, false);
+        expect_agreement(&t, 3, number);
+    }
+}
+
 /* Widens an operand's buffer to `limit` copies of itself, one for each index. */
 static void make_indexed(trial *t, int place, int64_t limit)
 {

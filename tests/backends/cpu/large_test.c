@@ -69,6 +69,7 @@ Test(large, products_are_right_and_repeatable)
         expect_right_and_repeatable(by_transpose, TN_SHAPE(530, 9), TN_SHAPE(521, 9), dtype);
     }
     expect_right_and_repeatable(tn_matmul, TN_SHAPE(1, 300), TN_SHAPE(300, 1100), TN_FLOAT32);
+    expect_right_and_repeatable(tn_matmul, TN_SHAPE(1, 659), TN_SHAPE(659, 301), TN_FLOAT32);
     expect_right_and_repeatable(by_transpose, TN_SHAPE(1, 4200), TN_SHAPE(70, 4200), TN_FLOAT32);
 }
 
