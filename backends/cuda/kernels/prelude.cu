@@ -109,7 +109,8 @@ DEVICE float32 widen(float16 x)
 #if PTX_ARCHITECTURE
     float32 wide;
     asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(x.bits));
-    return wide;
+    /* The instruction need not keep the sign of a NaN, which signbit and copysign read. */
+    return __uint_as_float(__float_as_uint(wide) | (x.bits & 0x8000U) << 16);
 #else
     uint32 magnitude = (x.bits & 0x7fffU) << 13;
     magnitude = magnitude >= 0x0f800000 ? magnitude | 0x7f800000
