@@ -163,7 +163,7 @@ static double on_reals(tn_opcode opcode, double a, double b)
     case TN_OPCODE_MINIMUM: return -greater_of(-a, -b);
     case TN_OPCODE_NEGATIVE: return -a;
     case TN_OPCODE_ABS: return fabs(a);
-    default: return unary[opcode](a);
+    default: return unary[opcode] ? unary[opcode](a) : NAN; /* the rest are not for floats */
     }
     /* clang-format on */
 }

@@ -314,11 +314,12 @@ static tn_status dropping_infer(const tn_op_call *call, tn_inference *inference)
 static tn_tensor *dropping_lower(const tn_op_call *call)
 {
     tn_tensor *const *in = call->inputs, *seed = tn_random_bits(in[GENERATOR], TN_SHAPE(2));
+    tn_tensor *inputs[TN_MAX_INPUTS] = {in[QUERY], in[KEY], in[VALUE], in[MASK], seed};
     tn_op_call seeded = *call;
-    seeded.inputs = TN_INPUTS(in[QUERY], in[KEY], in[VALUE], in[MASK], seed);
+    seeded.inputs = inputs;
     return in[MASK] && in[MASK]->history && !tn_this_thread.no_grad
                ? attention_lower(&seeded)
-               : tn_apply(&seeded_attention_op, seeded.inputs, call->attributes);
+               : tn_apply(&seeded_attention_op, inputs, call->attributes);
 }
 
 static void dropping_samples(tn_sampler *sampler)
