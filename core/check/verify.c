@@ -13,6 +13,17 @@ typedef struct trial {
     tn_comparison comparison;
 } trial;
 
+/* Whether the oracle can read an input where it lies, after the call has run. A graph's step may
+ * put a result in the place of an input of its own size. */
+static bool can_share(const trial *t, const tn_tensor *x)
+{
+    const tn_inference *inference = &t->invocation->inference;
+    for (int i = 0; i < inference->output_count; i++)
+        if (tn_shape_count(&inference->outputs[i].shape) == x->count)
+            return false;
+    return x->device == t->against && !t->invocation->call.op->def.writes && !t->terms->thorough;
+}
+
 static tn_status copy_inputs(trial *t)
 {
     const tn_op_call *call = &t->invocation->call;
@@ -22,7 +33,7 @@ static tn_status copy_inputs(trial *t)
             continue;
         if (x->form != TN_FORM_STORED)
             t->inputs[i] = tn_dataless(x->form, x->layout.shape, x->dtype, t->oracle);
-        else if (x->device == t->against && !call->op->def.writes && !t->terms->thorough)
+        else if (can_share(t, x))
             t->inputs[i] = tn_oracle_share(x, t->oracle);
         else
             t->inputs[i] = tn_transfer(x, t->oracle, TN_MEMORY_DEVICE);

@@ -114,12 +114,12 @@ int tn_results_of(const tn_op_call *call, tn_tensor **results)
 void tn_repeat_invocation(tn_invocation *again, const tn_invocation *invocation,
                           tn_tensor *const *inputs)
 {
-    *again = *invocation;
+    *again = (tn_invocation){.call = invocation->call,
+                             .memory = invocation->memory,
+                             .next_interceptor = TN_INTERCEPT_END,
+                             .inference = invocation->inference};
     again->call.inputs = inputs;
     again->call.outputs = again->outputs;
-    again->inlined = false;
-    again->destination = NULL;
-    again->next_interceptor = TN_INTERCEPT_END;
 }
 
 static tn_status pick_out(const tn_tensor *x, int64_t step, char *data)

@@ -99,7 +99,7 @@ tn_status tn_save_tally(const tn_tally *tally, bool complete, const char *path);
 
 enum { TN_HAS_NAN = 1, TN_HAS_INFINITY = 2 };
 
-/* Which of those are in the inputs that the call writes. To be asked before it runs. */
+/* Which of those are in the inputs that the call may overwrite. To be asked before it runs. */
 tn_status tn_scan_written(const tn_op_call *call, unsigned *found);
 
 /* Which of the kinds in `*kinds` the call has made from inputs that do not explain it. If any, the

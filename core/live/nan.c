@@ -58,11 +58,18 @@ static tn_status scan(const tn_tensor *x, unsigned *found)
     return status;
 }
 
+/* A graph's step, which has no record of its own, may put its result where an input was. */
+static bool may_change(const tn_op_call *call, int input)
+{
+    const tn_op_def *def = &call->op->def;
+    return tn_is_written(call, input) || (!def->samples && !(def->flags & TN_OP_ELEMENTWISE));
+}
+
 tn_status tn_scan_written(const tn_op_call *call, unsigned *found)
 {
     tn_status status = TN_OK;
     for (int i = 0; !status && i < call->input_count; i++)
-        if (tn_is_written(call, i))
+        if (may_change(call, i))
             status = scan(call->inputs[i], found);
     return status;
 }
@@ -75,7 +82,7 @@ static tn_status scan_arguments(const tn_op_call *call, unsigned *found)
             *found |= kind_of(call->attributes[i].number);
     tn_status status = TN_OK;
     for (int i = 0; !status && i < call->input_count; i++)
-        if (!tn_is_written(call, i))
+        if (!may_change(call, i))
             status = scan(call->inputs[i], found);
     return status;
 }
@@ -86,7 +93,7 @@ static void append_arguments(const tn_op_call *call, const tn_shape *index)
     for (int i = 0, listed = 0; i < call->input_count; i++) {
         const tn_tensor *x = call->inputs[i];
         tn_number number = {0};
-        if (tn_is_written(call, i) || !x || (x->form != TN_FORM_SCALAR && !tn_has_values(x)))
+        if (may_change(call, i) || !x || (x->form != TN_FORM_SCALAR && !tn_has_values(x)))
             continue;
         int64_t element = x->layout.offset;
         for (int axis = 0, rank = x->layout.shape.rank; axis < rank; axis++)
