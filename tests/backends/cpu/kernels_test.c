@@ -220,7 +220,7 @@ Test(matmul, a_row_by_a_row_major_matrix_agrees_with_ref_across_its_bands)
         store(&d, emit(&d, TN_OPCODE_SUBTRACT, TN_FLOAT32, product, load(&d, TN_FLOAT32), 0));
         t.spec = (tn_kernel_spec){TN_KERNEL_MATMUL, .dtype = TN_FLOAT32, .output_dtype = TN_FLOAT32,
                                   .program = &d.program};
-        add_operand(&t, TN_FLOAT32, N, false);
+        add_operand(&t, TN_FLOAT32, N, true);
         expect_agreement(&t, 3, number);
     }
 }
