@@ -197,7 +197,8 @@ static tn_status start(FILE *stream, bool owned, tn_device *oracle)
         return status;
     }
     run = (recording){.stream = stream, .owns_stream = owned, .oracle = oracle};
-    is_recorded = chosen = true;
+    is_recorded = true;
+    chosen = true;
     tn_set_interceptor(TN_INTERCEPT_DRIFT, intercept);
     return TN_OK;
 }

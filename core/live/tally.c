@@ -138,7 +138,8 @@ static void clear(void)
     tn_rows_clear(&tally.ops);
     tn_rows_clear(&signatures);
     tally = (tn_tally){.against = tally.against};
-    findings = kinds_seen = 0;
+    findings = 0;
+    kinds_seen = 0;
 }
 
 void tn_tally_clear(void)
