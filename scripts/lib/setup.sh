@@ -20,6 +20,7 @@ build_needs=(
     "libpcre2-dev module libpcre2-8"
     "libcsv-dev header csv.h"
     "libcriterion-dev module criterion"
+    "python3-dev module python3"
 )
 # shellcheck disable=SC2034 # for the scripts that source this
 mpi_needs=("libopenmpi-dev module ompi-c" "openmpi-bin command mpirun")
