@@ -1,6 +1,7 @@
 /* Wires the floors together when the library is loaded. Nothing here reads a file or a variable. */
 #include "device/loader.h"
 #include "dispatch/op.h"
+#include "graph/tracing.h"
 #include "live/live.h"
 #include "live/profile.h"
 #include "live/record.h"
@@ -8,6 +9,7 @@
 
 __attribute__((constructor)) static void start(void)
 {
+    tn_size_watcher = tn_watch_size;
     tn_register_builtins();
     tn_sparse_handler = tn_run_sparse_form;
     tn_loader_set_op_registrar(tn_register_plugin_ops);

@@ -7,6 +7,14 @@
 #include <tenon/autograd.h>
 #include <tenon/ops.h>
 
+/* The gradient that a parameter holds, as a reference that belongs to the caller; or NULL. */
+tn_tensor *tn_held_grad(const tn_node *leaf);
+
+/* Replaces it with `grad`, which may be NULL. */
+void tn_hold_grad(tn_node *leaf, tn_tensor *grad);
+
+tn_status tn_fail_no_grad(const tn_tensor *parameter);
+
 /* Where a walk starts: tensors, and a gradient for each. */
 typedef struct tn_roots {
     tn_tensor *const *outputs;

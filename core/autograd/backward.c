@@ -2,6 +2,7 @@
 #include "autograd/autograd.h"
 
 #include "base/fork.h"
+#include "dispatch/tracer.h"
 
 #include <stdlib.h>
 
@@ -32,6 +33,13 @@ static tn_tensor *in_form_of(const tn_tensor *x, tn_tensor *values)
                                  : values;
 }
 
+static tn_tensor *traced(tn_gradient_call call, tn_tensor *x)
+{
+    tn_tensor *result = NULL;
+    tn_status status = tn_this_thread.tracer->gradient(call, &x, NULL, 0, &result);
+    return status ? tn_error(status) : result;
+}
+
 tn_tensor *tn_parameter(tn_tensor *x)
 {
     if (tn_failed(x))
@@ -40,6 +48,8 @@ tn_tensor *tn_parameter(tn_tensor *x)
         return tn_error(tn_fail(TN_ERROR_DTYPE, "parameter: only floats have gradients, not %s",
                                 tn_dtype_name(x->dtype)));
     tn_scope *scope = tn_scope_open();
+    if (tn_this_thread.tracer)
+        return tn_scope_return(scope, traced(TN_CALL_PARAMETER, x));
     tn_tensor *values = tn_convert(differentiated(x), x->dtype);
     return tn_scope_return(scope, tn_failed(values) ? values : in_form_of(x, tn_new_leaf(values)));
 }
@@ -60,13 +70,29 @@ static tn_status fail_no_parameter(const tn_tensor *x, const char *call)
                    call, tn_shape_text(x->layout.shape).text);
 }
 
+tn_tensor *tn_held_grad(const tn_node *leaf)
+{
+    pthread_mutex_lock(&collecting);
+    tn_tensor *grad = tn_retain(leaf->grad);
+    pthread_mutex_unlock(&collecting);
+    return grad;
+}
+
 bool tn_has_grad(const tn_tensor *parameter)
 {
     const tn_node *leaf = leaf_of(parameter);
-    pthread_mutex_lock(&collecting);
-    bool has = leaf && leaf->grad;
-    pthread_mutex_unlock(&collecting);
-    return has;
+    if (leaf && tn_this_thread.tracer)
+        return tn_this_thread.tracer->has_grad(parameter);
+    tn_tensor *grad = leaf ? tn_held_grad(leaf) : NULL;
+    tn_release(grad);
+    return grad != NULL;
+}
+
+tn_status tn_fail_no_grad(const tn_tensor *parameter)
+{
+    return tn_fail(TN_ERROR_AUTOGRAD,
+                   "grad_of: no backward pass has reached the parameter, of shape %s",
+                   tn_shape_text(parameter->layout.shape).text);
 }
 
 tn_tensor *tn_grad_of(tn_tensor *parameter)
@@ -74,18 +100,15 @@ tn_tensor *tn_grad_of(tn_tensor *parameter)
     const tn_node *leaf = leaf_of(parameter);
     if (!leaf)
         return tn_error(fail_no_parameter(parameter, "grad_of"));
-    pthread_mutex_lock(&collecting);
-    tn_tensor *grad = tn_retain(leaf->grad);
-    pthread_mutex_unlock(&collecting);
-    if (!grad)
-        return tn_error(tn_fail(TN_ERROR_AUTOGRAD,
-                                "grad_of: no backward pass has reached the parameter, of shape %s",
-                                tn_shape_text(parameter->layout.shape).text));
     tn_scope *scope = tn_scope_open();
-    return tn_scope_return(scope, in_form_of(parameter, tn_adopt(grad)));
+    if (tn_this_thread.tracer)
+        return tn_scope_return(scope, traced(TN_CALL_GRAD_OF, parameter));
+    tn_tensor *grad = tn_held_grad(leaf);
+    return tn_scope_return(scope, grad ? in_form_of(parameter, tn_adopt(grad))
+                                       : tn_error(tn_fail_no_grad(parameter)));
 }
 
-static void replace_grad(tn_node *leaf, tn_tensor *grad)
+void tn_hold_grad(tn_node *leaf, tn_tensor *grad)
 {
     pthread_mutex_lock(&collecting);
     tn_tensor *old = leaf->grad;
@@ -99,7 +122,9 @@ tn_status tn_zero_grad(tn_tensor *parameter)
     tn_node *leaf = leaf_of(parameter);
     if (!leaf)
         return fail_no_parameter(parameter, "zero_grad");
-    replace_grad(leaf, NULL);
+    if (tn_this_thread.tracer)
+        return tn_this_thread.tracer->gradient(TN_CALL_ZERO_GRAD, &parameter, NULL, 0, NULL);
+    tn_hold_grad(leaf, NULL);
     return TN_OK;
 }
 
@@ -116,13 +141,16 @@ tn_status tn_set_grad(tn_tensor *parameter, tn_tensor *gradient)
         return tn_fail(TN_ERROR_SHAPE, "set_grad: the gradient has shape %s, but the parameter %s",
                        tn_shape_text(gradient->layout.shape).text,
                        tn_shape_text(parameter->layout.shape).text);
+    if (tn_this_thread.tracer)
+        return tn_this_thread.tracer->gradient(TN_CALL_SET_GRAD, TN_INPUTS(parameter, gradient),
+                                               NULL, 0, NULL);
     tn_scope *scope = tn_scope_open();
     bool recording = tn_set_grad_mode(false);
     gradient = tn_copy(tn_convert(gradient, parameter->dtype));
     gradient = (leaf->memory == TN_MEMORY_MAPPED ? tn_to_mapped : tn_to)(gradient, leaf->device);
     tn_status status = tn_status_of(gradient);
     if (!status)
-        replace_grad(leaf, gradient);
+        tn_hold_grad(leaf, gradient);
     tn_set_grad_mode(recording);
     tn_scope_close(scope);
     return status;
@@ -214,7 +242,10 @@ static tn_status run_pass(tn_tensor *output, const tn_grad_options *options,
     tn_roots roots = {&output, &seed, 1};
     pending *collected = NULL;
     tn_status status = tn_status_of(seed);
-    if (!status)
+    if (!status && thread->tracer)
+        status = thread->tracer->gradient(targets ? TN_CALL_GRAD : TN_CALL_BACKWARD,
+                                          TN_INPUTS(output, seed), targets, count, gradients);
+    else if (!status)
         status = targets ? tn_walk_to(&roots, targets, count, gradients)
                          : tn_walk_to_parameters(&roots, collect, &collected);
     settle(collected, status == TN_OK);

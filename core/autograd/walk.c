@@ -89,12 +89,13 @@ static tn_status survey(walk *w, const tn_roots *roots, int64_t oldest)
     return TN_ERROR_MEMORY;
 }
 
+/* Of a custom node, only whether any is. */
 static uint32_t wanted_inputs(const walk *w, const tn_node *node)
 {
     uint32_t wanted = 0;
     for (int i = 0; i < node->input_count; i++) {
         const visit *source = visit_of(w, node->saved[i].source);
-        wanted |= (uint32_t)(source && source->needed) << i;
+        wanted |= (uint32_t)(source && source->needed) << i % 32;
     }
     return wanted;
 }
@@ -111,10 +112,34 @@ static tn_status add_gradient(walk *w, const tn_node *node, int output, tn_tenso
     return tn_status_of(sum);
 }
 
+static tn_status step_op(walk *w, tn_node *node, tn_tensor *const *grads, uint32_t wanted)
+{
+    tn_tensor *gradients[TN_MAX_INPUTS];
+    tn_status status = tn_step_back(node, grads, wanted, gradients);
+    for (int i = 0; !status && i < node->input_count; i++)
+        if (wanted >> i & 1)
+            status =
+                add_gradient(w, node->saved[i].source, node->saved[i].source_output, gradients[i]);
+    return status;
+}
+
+static tn_status step_custom(walk *w, const tn_node *node, tn_tensor *const *grads)
+{
+    tn_tensor **gradients = calloc((size_t)node->input_count, sizeof(tn_tensor *));
+    tn_status status = gradients ? node->custom->step_back(node->custom, grads, gradients)
+                                 : tn_fail_host_memory((size_t)node->input_count * sizeof(void *));
+    for (int i = 0; !status && i < node->input_count; i++)
+        if (gradients[i])
+            status =
+                add_gradient(w, node->saved[i].source, node->saved[i].source_output, gradients[i]);
+    free(gradients);
+    return status;
+}
+
 static tn_status step(walk *w, const visit *v)
 {
     tn_node *node = v->node;
-    tn_tensor **grads = &w->grads[v->first_grad], *gradients[TN_MAX_INPUTS];
+    tn_tensor **grads = &w->grads[v->first_grad];
     uint32_t wanted = wanted_inputs(w, node);
     bool reached = false;
     for (int i = 0; i < node->output_count; i++)
@@ -122,11 +147,7 @@ static tn_status step(walk *w, const visit *v)
     if (!reached || !wanted)
         return TN_OK;
     tn_scope *scope = tn_scope_open();
-    tn_status status = tn_step_back(node, grads, wanted, gradients);
-    for (int i = 0; !status && i < node->input_count; i++)
-        if (wanted >> i & 1)
-            status =
-                add_gradient(w, node->saved[i].source, node->saved[i].source_output, gradients[i]);
+    tn_status status = node->custom ? step_custom(w, node, grads) : step_op(w, node, grads, wanted);
     tn_scope_close(scope);
     for (int i = 0; !v->target && i < node->output_count; i++) {
         tn_release(grads[i]);

@@ -10,6 +10,7 @@ static const tn_suite_def *const suites[] = {
     [TN_SUITE_OPS] = &tn_ops_suite,
     [TN_SUITE_GRADS] = &tn_grads_suite,
     [TN_SUITE_SPARSE] = &tn_sparse_suite,
+    [TN_SUITE_GRAPHS] = &tn_graphs_suite,
 };
 
 enum { MOST_LOSSES = 3, ALL_PROOFS_SECONDS = 120 };

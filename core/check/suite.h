@@ -70,7 +70,7 @@ typedef struct tn_suite_def {
 } tn_suite_def;
 
 /* Rows of the table in suite.c. */
-extern const tn_suite_def tn_ops_suite, tn_grads_suite, tn_sparse_suite;
+extern const tn_suite_def tn_ops_suite, tn_grads_suite, tn_sparse_suite, tn_graphs_suite;
 
 /* ---- cases.c ---- */
 

@@ -9,6 +9,8 @@
 
 #define TN_MAX_DEVICES 64
 
+struct tn_invocation;
+
 struct tn_device {
     const tn_backend *backend;
     void *state; /* the backend's */
@@ -20,6 +22,8 @@ struct tn_device {
     char name[80];
     tn_pool pool;
     _Atomic int64_t host_fallbacks;
+    /* Of a device that only records: takes a call that no lowering will run. */
+    tn_status (*defer)(struct tn_invocation *invocation);
 };
 
 /* Finds or opens one device of a backend, which need not come from a plugin. */

@@ -1,7 +1,7 @@
 /* The kernel cache, and launching. */
 #include "device/kernel.h"
 
-#include "base/error.h"
+#include "base/array.h"
 #include "device/loader.h"
 
 #include <stdlib.h>
@@ -25,12 +25,6 @@ struct tn_kernel {
 /* Entries are only ever put in front, so readers take no lock. */
 static _Atomic(tn_kernel *) buckets[BUCKETS];
 
-static uint64_t mix(uint64_t hash, uint64_t word)
-{
-    hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
-    return hash ^ hash >> 32;
-}
-
 static uint64_t header_of(const tn_kernel_spec *spec)
 {
     uint64_t header = spec->kind | spec->fold << 4 | spec->dtype << 8 | spec->output_dtype << 16;
@@ -49,10 +43,10 @@ static uint64_t word_of(const tn_instruction *instruction)
 
 static uint64_t hash_of(const tn_kernel_spec *spec)
 {
-    uint64_t hash = mix(0, header_of(spec));
+    uint64_t hash = tn_mix(0, header_of(spec));
     for (int i = 0; spec->program && i < spec->program->instruction_count; i++) {
         const tn_instruction *instruction = &spec->program->instructions[i];
-        hash = mix(mix(hash, word_of(instruction)), instruction->constant.uint64);
+        hash = tn_mix(tn_mix(hash, word_of(instruction)), instruction->constant.uint64);
     }
     return hash;
 }
@@ -112,7 +106,7 @@ tn_status tn_kernel_for(const tn_kernel_spec *spec, tn_kernel **kernel)
     }
 }
 
-static tn_status prepare(tn_kernel *kernel, tn_device *device)
+tn_status tn_kernel_prepare(tn_kernel *kernel, tn_device *device)
 {
     _Atomic uint8_t *state = &kernel->states[device->number];
     tn_status status = TN_OK;
@@ -141,7 +135,7 @@ static tn_status prepare(tn_kernel *kernel, tn_device *device)
 static tn_status try_launch(tn_kernel *kernel, tn_device *device, const tn_launch *launch)
 {
     if (atomic_load_explicit(&kernel->states[device->number], memory_order_acquire) != PREPARED) {
-        tn_status status = prepare(kernel, device);
+        tn_status status = tn_kernel_prepare(kernel, device);
         if (status)
             return status;
     }

@@ -39,14 +39,15 @@ static signature signature_of(const tn_invocation *invocation)
     return result;
 }
 
-static bool same_attributes(const tn_op_def *def, const tn_attribute *a, const tn_attribute *b)
+bool tn_same_attributes(const tn_op_def *def, const tn_attribute *a, const tn_attribute *b,
+                        bool numbers)
 {
     for (int i = 0; i < def->attribute_count; i++) {
         tn_attribute_type type = def->attributes[i].type;
         if (type == TN_ATTRIBUTE_LIST ? !tn_shape_equal(&a[i].list, &b[i].list)
             : type == TN_ATTRIBUTE_TEXT
                 ? strcmp(a[i].text, b[i].text) != 0
-                : type != TN_ATTRIBUTE_NUMBER && a[i].integer != b[i].integer)
+                : (numbers || type != TN_ATTRIBUTE_NUMBER) && a[i].integer != b[i].integer)
             return false;
     }
     return true;
@@ -113,7 +114,7 @@ static tn_status plan_for(const tn_invocation *invocation, const tn_plan **resul
     signature wanted = signature_of(invocation);
     for (*result = atomic_load(&op->plans); *result; *result = (*result)->next)
         if (memcmp(&(*result)->signature, &wanted, sizeof wanted) == 0 &&
-            same_attributes(&op->def, (*result)->attributes, attributes))
+            tn_same_attributes(&op->def, (*result)->attributes, attributes, false))
             return TN_OK;
 
     tn_plan *plan = calloc(1, sizeof *plan + (size_t)op->def.attribute_count * sizeof *attributes);

@@ -16,6 +16,10 @@ tn_status tn_allocate_outputs(tn_invocation *invocation)
 {
     const tn_inference *inference = &invocation->inference;
     for (int i = 0; i < inference->output_count; i++) {
+        if (invocation->planned && invocation->planned[i]->device == invocation->call.device) {
+            invocation->outputs[i] = tn_retain(invocation->planned[i]);
+            continue;
+        }
         tn_status status = tn_tensor_allocate(invocation->call.device, invocation->memory,
                                               &inference->outputs[i].shape,
                                               inference->outputs[i].dtype, &invocation->outputs[i]);
@@ -83,6 +87,11 @@ static tn_status run_lowering(tn_invocation *invocation)
             tn_release_outputs(invocation, i);
     }
     return status;
+}
+
+static bool is_accepted(const tn_invocation *invocation, const tn_named_kernel *kernel)
+{
+    return !kernel->accepts || kernel->accepts(&invocation->call, &invocation->inference);
 }
 
 static tn_status run_named_kernel(tn_invocation *invocation, const tn_named_kernel *kernel)
@@ -175,13 +184,33 @@ static tn_status check_traceable(const tn_invocation *invocation)
     return tn_fail(TN_ERROR_PLUGIN, "an element-wise op may call only element-wise ops");
 }
 
+/* Whether a recording device must keep the call whole, to be run later. */
+static bool is_opaque(const tn_invocation *invocation)
+{
+    const tn_op_call *call = &invocation->call;
+    bool opaque = !call->op->def.lower || call->op->def.flags & TN_OP_EXTERNAL;
+    for (int i = 0; i < call->input_count; i++)
+        opaque |=
+            call->inputs[i] && call->inputs[i]->device && call->inputs[i]->device != call->device;
+    for (const tn_claim *claim = atomic_load(&call->op->claims); claim; claim = claim->next)
+        opaque |= strcmp(claim->kernel.backend, call->device->backend->name) == 0 &&
+                  is_accepted(invocation, &claim->kernel);
+    return opaque;
+}
+
 static tn_status choose_and_run(tn_invocation *invocation, tn_thread *thread)
 {
     const tn_op *op = invocation->call.op;
     if (thread->trace)
         return check_traceable(invocation) ? TN_ERROR_PLUGIN : run_lowering(invocation);
+    tn_device *device = invocation->call.device;
+    if (device->defer && is_opaque(invocation)) {
+        invocation->inlined = false;
+        return device->defer(invocation);
+    }
     for (const tn_claim *claim = atomic_load(&op->claims); claim; claim = claim->next) {
-        if (strcmp(claim->kernel.backend, invocation->call.device->backend->name) != 0)
+        if (strcmp(claim->kernel.backend, device->backend->name) != 0 ||
+            !is_accepted(invocation, &claim->kernel))
             continue;
         tn_status status = run_named_kernel(invocation, &claim->kernel);
         if (status != TN_ERROR_UNSUPPORTED) {
@@ -203,7 +232,8 @@ tn_status tn_execute(tn_invocation *invocation)
 {
     tn_thread *thread = &tn_this_thread;
     tn_thread outer = *thread;
-    thread->depth++;
+    if (thread->depth++ == 0)
+        thread->outermost = invocation->call.op;
     thread->no_grad = true; /* the op is recorded as one node */
     thread->device = invocation->call.device;
     thread->memory = invocation->memory;

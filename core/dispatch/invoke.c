@@ -1,6 +1,6 @@
 /* The one call path: validate, infer, execute, record. */
 #include "dispatch/node.h"
-#include "dispatch/op.h"
+#include "dispatch/tracer.h"
 
 #include <tenon/ops.h>
 
@@ -100,7 +100,7 @@ static tn_status check_write(const tn_invocation *invocation, const tn_tensor *x
     const tn_op_call *call = &invocation->call;
     if (x->form == TN_FORM_SPARSE)
         return tn_refuse_sparse("the destination");
-    if (x->form != TN_FORM_STORED)
+    if (x->form != TN_FORM_STORED && x->form != TN_FORM_SYMBOL)
         return tn_fail(TN_ERROR_ARGUMENT, "the destination is a scalar, which has no memory");
     if (x->storage && x->storage->read_only)
         return tn_fail(TN_ERROR_ARGUMENT,
@@ -168,7 +168,7 @@ static tn_status check_destination(const tn_invocation *invocation, const tn_thr
     return check_write(invocation, x, thread);
 }
 
-static tn_status run(tn_invocation *invocation)
+tn_status tn_validate(tn_invocation *invocation)
 {
     const tn_thread *thread = &tn_this_thread;
     tn_op_call *call = &invocation->call;
@@ -182,14 +182,25 @@ static tn_status run(tn_invocation *invocation)
         status = check_writes(invocation, thread);
     if (!status && invocation->destination)
         status = check_destination(invocation, thread);
+    return status;
+}
+
+static tn_status run(tn_invocation *invocation)
+{
+    const tn_thread *thread = &tn_this_thread;
+    tn_op_call *call = &invocation->call;
+    const tn_op_def *def = &call->op->def;
+    tn_status status = tn_validate(invocation);
     if (status)
         return status;
+    invocation->planned = NULL;
+    invocation->parts = NULL;
     call->outputs = invocation->outputs;
     call->output_count = invocation->inference.output_count;
     bool records = !thread->no_grad && !(def->flags & TN_OP_CONSTANT) && tn_any_needs_grad(call);
     invocation->inlined = records && def->flags & TN_OP_INLINE && !(def->flags & TN_OP_ELEMENTWISE);
 
-    bool intercept = !thread->depth && tn_is_intercepted();
+    bool intercept = !thread->depth && tn_is_intercepted() && !call->device->defer;
     invocation->next_interceptor = 0;
     if (invocation->destination &&
         (intercept || def->hidden_outputs ||
@@ -232,14 +243,19 @@ static tn_status run_sparse(tn_invocation *invocation)
     return status;
 }
 
-/* A call with an error or a sparse tensor among its inputs. */
+/* A call in a trace, or with an error, a sparse tensor or a symbol among its inputs. */
 __attribute__((cold)) static tn_status divert(tn_invocation *invocation)
 {
     const tn_op_call *call = &invocation->call;
     for (int i = 0; i < call->input_count; i++)
         if (call->inputs[i] && call->inputs[i]->form == TN_FORM_ERROR)
             return tn_status_of(call->inputs[i]);
-    tn_status status = run_sparse(invocation);
+    bool has_symbol = false;
+    for (int i = 0; i < call->input_count; i++)
+        has_symbol |= call->inputs[i] && call->inputs[i]->form == TN_FORM_SYMBOL;
+    tn_status status = tn_this_thread.tracer ? tn_this_thread.tracer->call(invocation)
+                       : has_symbol          ? tn_refuse_symbol()
+                                             : run_sparse(invocation);
     return status ? tn_fail_in(status, call->op->def.name) : TN_OK;
 }
 
@@ -251,8 +267,10 @@ static tn_status invoke(const tn_op *op, tn_tensor *const *inputs, const tn_attr
     invocation->call = (tn_op_call){
         .op = op, .inputs = inputs, .input_count = op->def.input_count, .attributes = attributes};
     for (int i = 0; i < op->def.input_count; i++)
-        if (inputs[i] && inputs[i]->form >= TN_FORM_SPARSE)
+        if (inputs[i] && inputs[i]->form >= TN_FORM_SYMBOL)
             return divert(invocation);
+    if (tn_this_thread.tracer)
+        return divert(invocation);
     tn_status status = run(invocation);
     for (int i = 0; !status && i < op->def.hidden_outputs; i++)
         tn_release(invocation->outputs[--invocation->call.output_count]);

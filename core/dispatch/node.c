@@ -20,6 +20,8 @@ static void destroy(tn_history *history)
         }
         tn_release(node->grad);
         tn_label_release(node->label);
+        if (node->custom)
+            node->custom->destroy(node->custom);
         free(node);
     }
 }
@@ -39,16 +41,34 @@ static tn_node *new_node(int input_count, int output_count, int attribute_count)
     return node;
 }
 
+static void link_source(tn_saved *saved, const tn_tensor *x)
+{
+    saved->source = tn_node_of(x);
+    saved->source_output = x->output;
+    if (saved->source)
+        atomic_fetch_add_explicit(&saved->source->history.references, 1, memory_order_relaxed);
+}
+
+tn_node *tn_new_custom_node(const tn_op *op, tn_custom_node *custom, tn_tensor *const *inputs,
+                            int input_count, int output_count)
+{
+    tn_node *node = new_node(input_count, output_count, 0);
+    if (!node)
+        return NULL;
+    node->op = op;
+    node->custom = custom;
+    for (int i = 0; i < input_count; i++)
+        link_source(&node->saved[i], inputs[i]);
+    return node;
+}
+
 static bool save(tn_saved *saved, const tn_tensor *x, bool values)
 {
     if (!x)
         return true;
     saved->tensor = values || x->form == TN_FORM_SCALAR ? tn_tensor_alias(x) : tn_tensor_outline(x);
     saved->version = x->storage ? atomic_load(&x->storage->version) : 0;
-    saved->source = tn_node_of(x);
-    saved->source_output = x->output;
-    if (saved->source)
-        atomic_fetch_add_explicit(&saved->source->history.references, 1, memory_order_relaxed);
+    link_source(saved, x);
     return saved->tensor != NULL;
 }
 

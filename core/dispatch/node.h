@@ -15,6 +15,14 @@ typedef struct tn_saved {
     int source_output;
 } tn_saved;
 
+/* A node that stands for many calls, and may have any number of inputs and outputs. */
+typedef struct tn_custom_node {
+    /* As tn_step_back. It may leave a gradient NULL. */
+    tn_status (*step_back)(struct tn_custom_node *custom, tn_tensor *const *grads,
+                           tn_tensor **gradients);
+    void (*destroy)(struct tn_custom_node *custom);
+} tn_custom_node;
+
 struct tn_node {
     tn_history history;
     int64_t sequence; /* greater than that of every node behind it */
@@ -25,6 +33,7 @@ struct tn_node {
     tn_attribute *attributes;
     tn_tensor *grad;       /* a parameter's */
     tn_memory_kind memory; /* of that gradient */
+    tn_custom_node *custom;
     tn_node *next_to_free;
     tn_saved saved[]; /* the inputs, then the outputs */
 };
@@ -50,6 +59,10 @@ static inline bool tn_base_needs_grad(const tn_tensor *x)
 
 /* Gives the call's float outputs, which nobody else has yet, a node. */
 tn_status tn_record(const tn_op_call *call);
+
+/* It saves nothing, and lives once a tensor has it for a history. NULL if there is no memory. */
+tn_node *tn_new_custom_node(const tn_op *op, tn_custom_node *custom, tn_tensor *const *inputs,
+                            int input_count, int output_count);
 
 /* A new handle for the values of `x`, with a node that has no inputs. */
 tn_tensor *tn_new_leaf(const tn_tensor *x);

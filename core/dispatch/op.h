@@ -64,9 +64,22 @@ typedef struct tn_thread {
     tn_route route;           /* the latest in the enum that has run, for whoever resets it */
     struct tn_builder *trace; /* if set, element-wise ops add to it and launch nothing */
     const struct tn_node *stepping; /* the outermost node whose gradient is being computed */
+    const tn_op *outermost;         /* the call whose lowering is in progress */
+    const struct tn_tracer *tracer; /* if set, calls go into a graph */
 } tn_thread;
 
 extern _Thread_local tn_thread tn_this_thread;
+
+struct tn_invocation;
+typedef tn_status (*tn_part_checker)(struct tn_invocation *invocation);
+
+/* What a fused step of a graph offers to the checker. */
+typedef struct tn_parts {
+    /* Before the step: runs its members one by one, each through `check`, and changes nothing. */
+    tn_status (*run)(struct tn_parts *parts, tn_part_checker check);
+    /* After it: TN_ERROR_CHECK unless it gave their bits. */
+    tn_status (*compare)(struct tn_parts *parts);
+} tn_parts;
 
 /* A call that has passed `infer`. */
 typedef struct tn_invocation {
@@ -76,6 +89,8 @@ typedef struct tn_invocation {
     int next_interceptor;               /* the first interceptor that has not seen the call */
     tn_tensor *destination;             /* if set, it may serve as the one output */
     tn_tensor *outputs[TN_MAX_OUTPUTS]; /* new handles that belong to the caller of tn_execute */
+    tn_tensor *const *planned;          /* if set, a named kernel or a reference fills these */
+    tn_parts *parts;                    /* of a fused step */
     tn_inference inference;
 } tn_invocation;
 
@@ -142,6 +157,10 @@ tn_status tn_convert_inputs(const tn_op_call *call, const tn_inference *inferenc
 /* ---- elementwise.c ---- */
 
 tn_status tn_run_elementwise(tn_invocation *invocation);
+
+/* Number attributes count only with `numbers`. */
+bool tn_same_attributes(const tn_op_def *def, const tn_attribute *a, const tn_attribute *b,
+                        bool numbers);
 
 /* ---- registry.c ---- */
 

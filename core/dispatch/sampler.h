@@ -4,7 +4,11 @@
 
 #include <tenon/samples.h>
 
-typedef enum tn_extent { TN_EXTENT_ORDINARY, TN_EXTENT_EMPTY, TN_EXTENT_LEAST_RANK } tn_extent;
+typedef enum tn_sample_extent {
+    TN_EXTENT_ORDINARY,
+    TN_EXTENT_EMPTY,
+    TN_EXTENT_LEAST_RANK
+} tn_sample_extent;
 
 typedef struct tn_sampled_input {
     enum { TN_SAMPLED_VALUES, TN_SAMPLED_INTEGERS, TN_SAMPLED_SCALAR, TN_SAMPLED_ABSENT } kind;
@@ -20,7 +24,7 @@ struct tn_sampler {
     uint64_t state;
     const tn_op_def *def;
     tn_dtype dtype;
-    tn_extent extent;
+    tn_sample_extent extent;
     int64_t budget; /* about the most elements in a shape */
     int input_count;
     tn_sampled_input inputs[TN_MAX_INPUTS];

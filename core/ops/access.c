@@ -1,5 +1,6 @@
 /* The host's access to a tensor's data. */
 #include "dispatch/node.h"
+#include "dispatch/tracer.h"
 #include "ops/ops.h"
 
 #include <tenon/autograd.h>
@@ -21,6 +22,8 @@ static tn_tensor *uploaded(const void *data, tn_shape shape, tn_dtype dtype)
         return x;
     status = data || !x->count ? tn_upload(x, 0, x->count, data)
                                : tn_fail(TN_ERROR_ARGUMENT, "the data is NULL");
+    if (!status && tn_this_thread.tracer)
+        x = tn_this_thread.tracer->constant(x);
     return status ? tn_error(status) : tn_convert(x, dtype);
 }
 
@@ -41,7 +44,8 @@ tn_tensor *tn_empty(tn_shape shape, tn_dtype dtype)
         status = tn_default_device(&device);
     if (status)
         return tn_error(tn_fail_in(status, "empty"));
-    return tn_empty_on(device, tn_this_thread.memory, shape, dtype);
+    return tn_this_thread.tracer ? tn_zeros(shape, dtype)
+                                 : tn_empty_on(device, tn_this_thread.memory, shape, dtype);
 }
 
 tn_status tn_read(tn_tensor *x, void *data, int64_t count, tn_dtype dtype)
@@ -50,6 +54,9 @@ tn_status tn_read(tn_tensor *x, void *data, int64_t count, tn_dtype dtype)
         return tn_status_of(x);
     if (x->form == TN_FORM_SPARSE)
         return tn_refuse_sparse("read");
+    tn_status status = tn_check_readable(x, "read");
+    if (status)
+        return status;
     if (count != x->count || (count && !data))
         return tn_fail(TN_ERROR_SHAPE,
                        "read: shape %s has %" PRId64 " elements, but there is room for %" PRId64,
@@ -60,8 +67,7 @@ tn_status tn_read(tn_tensor *x, void *data, int64_t count, tn_dtype dtype)
     bool recording = tn_set_grad_mode(false);
     x = tn_convert(x, dtype ? dtype : TN_FLOAT32);
     x = x->contiguous ? x : tn_copy(x);
-    tn_status status =
-        tn_failed(x) ? tn_status_of(x) : tn_download(x, x->layout.offset, count, data);
+    status = tn_failed(x) ? tn_status_of(x) : tn_download(x, x->layout.offset, count, data);
     tn_set_grad_mode(recording);
     tn_scope_close(scope);
     return status;
@@ -164,6 +170,9 @@ tn_status tn_host_data(tn_tensor *x, tn_access access, void **data)
     if (!data)
         return tn_fail(TN_ERROR_ARGUMENT, "host_data: data is NULL");
     *data = NULL;
+    tn_status status = tn_check_readable(x, "host_data");
+    if (status)
+        return status;
     if (x->form == TN_FORM_SPARSE)
         return tn_refuse_sparse("host_data");
     if (x->form != TN_FORM_STORED || (x->storage && !x->storage->host))
@@ -177,7 +186,7 @@ tn_status tn_host_data(tn_tensor *x, tn_access access, void **data)
         return tn_fail(TN_ERROR_AUTOGRAD,
                        "host_data: the tensor or its base needs a gradient; turn "
                        "grad mode off to write it");
-    tn_status status = tn_device_sync(x->device);
+    status = tn_device_sync(x->device);
     if (status || !x->storage || !x->count)
         return status;
     if (access == TN_ACCESS_WRITE)

@@ -280,10 +280,27 @@ static tn_status fail_parts(tn_status status, tn_tensor **parts, int made, int c
     return status;
 }
 
+/* It reads no size, so that one may be a named dimension. */
+static tn_status split_at_once(tn_tensor *x, const int64_t *sizes, int count, int axis,
+                               tn_tensor **parts)
+{
+    tn_attribute attributes[] = {{.integer = axis}, {.list = {0}}, {.integer = sizes ? 0 : count}};
+    for (tn_shape *list = &attributes[1].list; sizes && list->rank < count; list->rank++)
+        list->sizes[list->rank] = sizes[list->rank];
+    tn_tensor *outputs[TN_MAX_OUTPUTS];
+    int made;
+    tn_status status = tn_op_invoke(&split_op, &x, 1, attributes, outputs, &made);
+    for (int i = 0; i < count; i++)
+        parts[i] = status ? tn_error(status) : outputs[i];
+    return status;
+}
+
 tn_status tn_split(tn_tensor *x, const int64_t *sizes, int count, int axis, tn_tensor **parts)
 {
     if (count < 1 || !parts)
         return tn_fail(TN_ERROR_ARGUMENT, "split: it needs room for at least one part");
+    if (count <= TN_MAX_OUTPUTS && !tn_failed(x))
+        return split_at_once(x, sizes, count, axis, parts);
     tn_status status = tn_status_of(x);
     if (!status && (status = check_parts(x, sizes, count, axis, &axis)))
         tn_fail_in(status, "split");

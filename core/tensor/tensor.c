@@ -262,13 +262,29 @@ static tn_shape list_of(const int64_t *values, int count)
     return list;
 }
 
+void (*tn_size_watcher)(const tn_tensor *x, uint32_t axes);
+
+tn_status tn_refuse_symbol(void)
+{
+    return tn_fail(TN_ERROR_ARGUMENT, "the tensor was made in a trace, and has no values outside "
+                                      "it; make it an output, or make it before the trace");
+}
+
+static void note_read(const tn_tensor *x, uint32_t axes)
+{
+    if (x && x->form == TN_FORM_SYMBOL)
+        tn_size_watcher(x, axes);
+}
+
 tn_shape tn_shape_of(const tn_tensor *x)
 {
+    note_read(x, ~0U);
     return x ? list_of(x->layout.shape.sizes, tn_rank(x)) : TN_RANK0;
 }
 
 tn_shape tn_strides_of(const tn_tensor *x)
 {
+    note_read(x, ~1U);
     return x ? list_of(x->layout.strides, tn_rank(x)) : TN_RANK0;
 }
 
@@ -282,11 +298,14 @@ int64_t tn_size(const tn_tensor *x, int axis)
     int rank = tn_rank(x);
     if (!x || axis < -rank || axis >= rank)
         return -1;
-    return x->layout.shape.sizes[axis < 0 ? axis + rank : axis];
+    axis += axis < 0 ? rank : 0;
+    note_read(x, 1U << axis);
+    return x->layout.shape.sizes[axis];
 }
 
 int64_t tn_element_count(const tn_tensor *x)
 {
+    note_read(x, ~0U);
     return x ? x->count : 0;
 }
 

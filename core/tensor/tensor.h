@@ -15,7 +15,8 @@ typedef enum tn_form {
     TN_FORM_SCALAR,
     TN_FORM_TRACED, /* a value of the scalar program being built */
     TN_FORM_SHAPE,  /* only a shape, a dtype and a device */
-    /* These two come last, so that one comparison finds both. */
+    /* These come last, so that one comparison finds them all. */
+    TN_FORM_SYMBOL, /* a value of a graph that is being traced */
     TN_FORM_SPARSE, /* it has no storage of its own, and the history of its values */
     TN_FORM_ERROR,
 } tn_form;
@@ -47,6 +48,10 @@ struct tn_tensor {
     union {
         tn_number scalar; /* float64 or int64 */
         int value;
+        struct {
+            uint32_t trace;
+            int value;
+        } symbol;
         struct {
             tn_status status;
             const char *message;
@@ -93,6 +98,12 @@ tn_tensor *tn_sparse_over(tn_tensor *keys, tn_tensor *values, const tn_shape *sh
 
 /* Sets the message of a call that has no sparse form, after "`call`: " unless that is NULL. */
 tn_status tn_refuse_sparse(const char *call);
+
+/* Sets the message for a symbol that is used outside its trace. */
+tn_status tn_refuse_symbol(void);
+
+/* Told of each size of a symbol that C code reads, by a bit for its axis. It is set at start-up. */
+extern void (*tn_size_watcher)(const tn_tensor *x, uint32_t axes);
 
 /* The failure of `x`, or of its being NULL, as a new reference. */
 tn_tensor *tn_pass_error(const tn_tensor *x);

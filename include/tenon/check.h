@@ -26,6 +26,7 @@ typedef enum tn_suite {
     TN_SUITE_OPS,    /* each op, and its backward pass, against another device */
     TN_SUITE_GRADS,  /* first and second derivatives against finite differences */
     TN_SUITE_SPARSE, /* sparse tensors against dense ones; TN_SUITE_OPS ends with these cases */
+    TN_SUITE_GRAPHS, /* random graphs, and each op, compiled against eager on one device */
 } tn_suite;
 
 /* "ops"; NULL for a value that is no suite. */

@@ -18,6 +18,10 @@ typedef struct tn_named_kernel {
     /* Fills call->outputs. TN_ERROR_UNSUPPORTED, before any work, leaves this call to the op's own
      * definition. `device` is what the backend's `open` gave. */
     tn_status (*run)(void *device, const tn_op_call *call);
+    /* Optional: whether `run` is worth calling, from shapes, dtypes and attributes alone. The call
+     * has no outputs yet, and its inputs are not converted. A compiled graph fuses the lowering of
+     * a call that is refused here, where one that `run` declines is lowered anew in each run. */
+    bool (*accepts)(const tn_op_call *call, const tn_inference *inference);
 } tn_named_kernel;
 
 /* Where the elements of one of a named kernel's tensors are. */

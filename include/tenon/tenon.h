@@ -8,6 +8,7 @@
 #include <tenon/dlpack.h>
 #include <tenon/drift.h>
 #include <tenon/extent.h>
+#include <tenon/graph.h>
 #include <tenon/io.h>
 #include <tenon/layer.h>
 #include <tenon/live.h>

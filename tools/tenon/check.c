@@ -46,6 +46,8 @@ static void begin(const tn_check_sides *sides, void *context)
         print_text(stdout, sides->against_description);
     } else if (c->options.suite == TN_SUITE_GRADS) {
         printf(",\nagainst finite differences");
+    } else if (c->options.suite == TN_SUITE_GRAPHS) {
+        printf(",\ncompiled against eager");
     }
     printf(", with seed %" PRIu64 ".\n\n", c->options.seed);
     if (!is_random(c))
@@ -267,6 +269,7 @@ const command check_command = {
     "  --suite ops       results and gradients against that device (the default)\n"
     "  --suite grads     first and second derivatives against finite differences\n"
     "  --suite sparse    only the cases of sparse tensors, with which ops ends\n"
+    "  --suite graphs    random graphs and each op, compiled, against eager code\n"
     "  --op NAME         only this op\n"
     "  --seed N          draws other cases\n"
     "  --case N          only this case of each op\n"

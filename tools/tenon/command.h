@@ -16,7 +16,7 @@ typedef struct command {
     int (*run)(int count, char **words); /* words[0] is the name; gives the exit status */
 } command;
 
-extern const command new_command, replay_command;
+extern const command run_command, new_command, replay_command;
 extern const command compare_command;
 extern const command check_command, diff_command, eval_command, show_command, emulate_command,
     info_command, ops_command;

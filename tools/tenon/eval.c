@@ -14,11 +14,8 @@ typedef struct request {
     int input_count;
     tn_attribute attributes[TN_MAX_ATTRIBUTES];
     uint32_t given; /* a bit for each attribute */
-    const char *output;
     tn_load_options load;
-    tn_save_options save;
-    tn_print_options print;
-    bool exact, as_json;
+    delivery results;
 } request;
 
 /* ---- Conversions: the calls of <tenon/sparse.h> are no ops, but are asked for as if they were
@@ -233,7 +230,7 @@ static void read_words(request *r, int count, char **words)
             options_ended = true;
             optind++;
         } else if (word[1] == 'o' && (word[2] || optind + 1 < count)) {
-            r->output = word[2] ? word + 2 : words[++optind];
+            r->results.path = word[2] ? word + 2 : words[++optind];
             optind++;
         } else if (word[1] == 'o') {
             exit(complain("-o needs a file"));
@@ -241,12 +238,12 @@ static void read_words(request *r, int count, char **words)
             int option = next_option(&eval_command, count, words,
                                      r->def ? options_for(r->def) : own_options, true);
             take_table_option(option, &r->load);
-            r->output = option == 'o' ? optarg : r->output;
-            r->save.compress |= option == 'c';
-            r->save.symmetric |= option == 's';
-            r->print.all |= option == 'a';
-            r->exact |= option == 'e';
-            r->as_json |= option == 'j';
+            r->results.path = option == 'o' ? optarg : r->results.path;
+            r->results.save.compress |= option == 'c';
+            r->results.save.symmetric |= option == 's';
+            r->results.print.all |= option == 'a';
+            r->results.exact |= option == 'e';
+            r->results.as_json |= option == 'j';
             if (r->def && option >= OPTION_FREE)
                 take_attribute(r, option - OPTION_FREE, count, words);
         }
@@ -259,17 +256,9 @@ static void read_words(request *r, int count, char **words)
 static tn_tensor *input_from(const request *r, int number)
 {
     const char *word = r->inputs[number];
-    int64_t integer;
-    double real;
-    const char *end = parse_integer(word, &integer);
-    if (end && !*end)
-        return tn_scalar_int(integer);
-    if (parse_real(word, &real))
-        return tn_scalar(real);
-    if (strcasecmp(word, "true") == 0 || strcasecmp(word, "false") == 0)
-        return tn_full(TN_RANK0, strcasecmp(word, "true") == 0, TN_BOOL);
-    if (strcasecmp(word, "none") == 0)
-        return NULL;
+    tn_tensor *scalar = scalar_from(word);
+    if (scalar || strcasecmp(word, "none") == 0)
+        return scalar;
     source from;
     tn_status status = open_source(word, &r->load, &from);
     tn_tensor *x = status ? tn_error(status) : tn_archive_get(from.archive, from.picked);
@@ -310,39 +299,6 @@ static tn_status evaluate(const request *r, bool outputs_only, tn_archive *resul
     return status;
 }
 
-static tn_status print_result(const request *r, const char *name, tn_tensor *x, json_t *list)
-{
-    if (!r->as_json)
-        return r->exact ? tn_print_exact(stdout, x) : tn_print(stdout, x, &r->print);
-    json_t *facts = json_outline(name, tn_dtype_of(x), tn_shape_of(x));
-    json_object_set_new(facts, "device", json_string(tn_device_name(tn_device_of(x))));
-    add_json_entries(facts, tn_sparse_count(x));
-    json_array_append_new(list, facts);
-    return r->output ? TN_OK : add_json_values(facts, x);
-}
-
-static tn_status print_results(const request *r, tn_archive *results)
-{
-    json_t *list = json_array();
-    tn_status status = TN_OK;
-    for (int i = 0; !status && i < tn_archive_count(results); i++) {
-        const char *name = tn_archive_name(results, i);
-        if (!r->as_json && tn_archive_count(results) > 1)
-            printf(r->exact ? "%s# %s\n" : "%s%s: ", i ? "\n" : "", name);
-        status = print_result(r, name, tn_archive_get(results, name), list);
-    }
-    if (!status && r->as_json)
-        print_exact_json(json_pack("{ss sO}", "op", r->def->name, "tensors", list));
-    json_decref(list);
-    return status;
-}
-
-static bool holds_several(const char *path)
-{
-    const char *dot = strrchr(path, '.');
-    return dot && (strcasecmp(dot, ".npz") == 0 || strcasecmp(dot, ".safetensors") == 0);
-}
-
 static int run(int count, char **words)
 {
     request r = {0};
@@ -360,11 +316,9 @@ static int run(int count, char **words)
     }
     tn_scope *scope = tn_scope_open();
     tn_archive *results = tn_archive_new();
-    tn_status status = evaluate(&r, r.output && !holds_several(r.output), results);
-    if (!status && r.output)
-        status = tn_archive_save(results, r.output, &r.save);
-    if (!status && (!r.output || r.as_json))
-        status = print_results(&r, results);
+    tn_status status = evaluate(&r, r.results.path && !holds_several(r.results.path), results);
+    if (!status)
+        status = deliver(&r.results, results, "op", r.def->name);
     int result = status ? complain_of_last_error() : EXIT_SUCCESS;
     tn_archive_close(results);
     tn_scope_close(scope);

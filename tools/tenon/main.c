@@ -7,17 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const command *const commands[] = {&info_command,
-                                          &ops_command,
-                                          &eval_command,
-                                          &show_command,
-                                          &diff_command,
-                                          &check_command,
-                                          &compare_command,
-                                          &replay_command,
-                                          &new_command,
-                                          &emulate_command,
-                                          NULL};
+static const command *const commands[] = {&info_command,  &ops_command,     &eval_command,
+                                          &run_command,   &show_command,    &diff_command,
+                                          &check_command, &compare_command, &replay_command,
+                                          &new_command,   &emulate_command, NULL};
 
 int complain(const char *format, ...)
 {
@@ -33,8 +26,11 @@ int complain(const char *format, ...)
 int next_option(const command *self, int count, char **words, const struct option *options,
                 bool stop_at_word)
 {
+    const char *letters = "+:h";
+    for (const struct option *o = options; o->name; o++)
+        letters = strcmp(o->name, "output") == 0 ? "+:ho:" : letters;
     for (;;) {
-        int option = getopt_long(count, words, stop_at_word ? "+:h" : ":h", options, NULL);
+        int option = getopt_long(count, words, letters + !stop_at_word, options, NULL);
         if (option == 'h') {
             fputs(self->help, stdout);
             exit(EXIT_SUCCESS);

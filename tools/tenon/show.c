@@ -4,11 +4,13 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 typedef struct request {
     tn_load_options load;
     tn_print_options print;
-    bool list, exact, as_json;
+    tn_graph_print_options graph;
+    bool list, exact, as_json, wants_graph;
 } request;
 
 /* The first four are over the finite values. */
@@ -117,7 +119,7 @@ static json_t *show_metadata(const tn_archive *archive, bool aloud)
     json_t *metadata = json_object();
     for (const char *key = NULL; (key = tn_archive_next_key(archive, key));) {
         json_object_set_new(metadata, key, json_text(tn_archive_metadata(archive, key)));
-        if (!aloud)
+        if (!aloud || strcmp(key, TN_GRAPH_KEY) == 0)
             continue;
         fputs("metadata ", stdout);
         print_text(stdout, key);
@@ -151,6 +153,35 @@ static int show(const request *r, const source *from)
     return result;
 }
 
+static int show_graph(const request *r, const char *path)
+{
+    tn_graph *graph;
+    tn_status status = tn_graph_load(path, &graph);
+    if (!status)
+        status = tn_graph_print(stdout, graph, &r->graph);
+    int result = status ? complain_of_last_error() : EXIT_SUCCESS;
+    tn_graph_free(graph);
+    return result;
+}
+
+static tn_graph_stage stage_named(const char *name)
+{
+    static const char *const names[] = {"traced", "lowered", "compiled"};
+    for (tn_graph_stage stage = TN_GRAPH_TRACED; stage <= TN_GRAPH_COMPILED; stage++)
+        if (strcasecmp(name, names[stage]) == 0)
+            return stage;
+    exit(complain("--stage takes traced, lowered or compiled, not \"%s\"", name));
+}
+
+static int show_source(const request *r, const char *word, const source *from)
+{
+    bool only_tensors = r->list || r->exact || r->as_json || from->picked;
+    if (r->wants_graph && only_tensors)
+        return complain("--dot and --stage show a whole graph, not its tensors");
+    bool has_graph = tn_archive_metadata(from->archive, TN_GRAPH_KEY) != NULL;
+    return r->wants_graph || (has_graph && !only_tensors) ? show_graph(r, word) : show(r, from);
+}
+
 static int run(int count, char **words)
 {
     static const struct option options[] = {{"list", no_argument, NULL, 'l'},
@@ -158,6 +189,8 @@ static int run(int count, char **words)
                                             {"exact", no_argument, NULL, 'e'},
                                             {"precision", required_argument, NULL, 'p'},
                                             {"json", no_argument, NULL, 'j'},
+                                            {"dot", no_argument, NULL, 'd'},
+                                            {"stage", required_argument, NULL, 's'},
                                             TABLE_OPTIONS,
                                             COMMON_OPTIONS};
     request r = {.print.values_only = true};
@@ -167,6 +200,9 @@ static int run(int count, char **words)
         r.print.all |= option == 'a';
         r.exact |= option == 'e';
         r.as_json |= option == 'j';
+        r.wants_graph |= option == 'd' || option == 's';
+        r.graph.dot |= option == 'd';
+        r.graph.stage = option == 's' ? stage_named(optarg) : r.graph.stage;
         if (option == 'p' && !(r.print.precision = (int)whole_number("--precision", 17)))
             return complain("--precision takes 1 to 17");
     }
@@ -176,8 +212,8 @@ static int run(int count, char **words)
         return complain("--exact goes with neither --json nor --list");
     prefer_host();
     source from;
-    int result =
-        open_source(words[optind], &r.load, &from) ? complain_of_last_error() : show(&r, &from);
+    int result = open_source(words[optind], &r.load, &from) ? complain_of_last_error()
+                                                            : show_source(&r, words[optind], &from);
     tn_archive_close(from.archive);
     return result;
 }
@@ -186,7 +222,10 @@ const command show_command = {
     "show", "shapes, dtypes, statistics and values of the tensors in a file",
     "usage: tenon show FILE[:NAME] [OPTION]...\n\n"
     "Prints the metadata and, for each tensor, its dtype and shape, statistics of its finite\n"
-    "values, and the values, shortened past 1000. A sparse tensor shows its stored entries.\n\n"
+    "values, and the values, shortened past 1000. A sparse tensor shows its stored entries,\n"
+    "and a saved graph its nodes.\n\n"
+    "  --stage S          of a graph: traced, lowered to kernels, or compiled\n"
+    "  --dot              draws a graph, for Graphviz\n"
     "  --list             only names, dtypes and shapes\n"
     "  --all              never shortens\n"
     "  --precision N      the most digits after the point; by default 8\n"

@@ -83,4 +83,22 @@ void print_text(FILE *stream, const char *text);
 /* As complain with the library's message, which may quote a file. */
 int complain_of_last_error(void);
 
+/* ---- results.c ---- */
+
+/* A number, true or false; NULL for any other word. */
+tn_tensor *scalar_from(const char *word);
+
+/* What is to become of a command's results. */
+typedef struct delivery {
+    const char *path; /* NULL to print them */
+    tn_save_options save;
+    tn_print_options print;
+    bool exact, as_json;
+} delivery;
+
+bool holds_several(const char *path);
+
+/* The JSON report names the subject under `key`. */
+tn_status deliver(const delivery *d, tn_archive *results, const char *key, const char *subject);
+
 #endif

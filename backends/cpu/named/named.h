@@ -7,42 +7,46 @@
 #include <tenon/plugin.h>
 #include <tenon/tenon.h>
 
-/* X(op, the dtypes of its first input that it takes). cpu_OP runs in the default floating-point
- * mode, and never sees an empty tensor. */
+/* X(op, the dtypes of its first input that it takes, NULL or what else it asks of a call). cpu_OP
+ * runs in the default floating-point mode, and never sees an empty tensor. */
 #define CPU_SINGLE TN_ONLY(TN_FLOAT32)
 #define CPU_NAMED(X) \
-    X(softmax, CPU_SINGLE) \
-    X(softmax_backward, CPU_SINGLE) \
-    X(log_softmax, CPU_SINGLE) \
-    X(log_softmax_backward, CPU_SINGLE) \
-    X(label_loss, CPU_SINGLE) \
-    X(label_loss_backward, CPU_SINGLE) \
-    X(layer_norm, CPU_SINGLE) \
-    X(layer_norm_backward, CPU_SINGLE) \
-    X(rms_norm, CPU_SINGLE) \
-    X(rms_norm_backward, CPU_SINGLE) \
-    X(batch_normalize, CPU_SINGLE) \
-    X(batch_normalize_backward, CPU_SINGLE) \
-    X(argsort, TN_ALL_DTYPES) \
-    X(cumulative_sum, CPU_SINGLE | TN_ONLY(TN_INT64) | TN_ONLY(TN_UINT64)) \
-    X(sparse_lookup, TN_ONLY(TN_INT64)) \
-    X(sparse_combine, TN_ONLY(TN_INT64)) \
-    X(sparse_matmul, TN_ONLY(TN_INT64)) \
-    X(col2im, CPU_SINGLE) \
-    X(max_pool2d, CPU_SINGLE) \
-    X(max_pool2d_backward, CPU_SINGLE) \
-    X(convolve, CPU_SINGLE) \
-    X(convolve_input_grad, CPU_SINGLE) \
-    X(convolve_weight_grad, CPU_SINGLE) \
-    X(attention_weights, CPU_SINGLE) \
-    X(attention, CPU_SINGLE) \
-    X(attention_backward, CPU_SINGLE)
+    X(softmax, CPU_SINGLE, cpu_suits_softmax) \
+    X(softmax_backward, CPU_SINGLE, cpu_suits_softmax) \
+    X(log_softmax, CPU_SINGLE, cpu_suits_softmax) \
+    X(log_softmax_backward, CPU_SINGLE, cpu_suits_softmax) \
+    X(label_loss, CPU_SINGLE, cpu_suits_loss) \
+    X(label_loss_backward, CPU_SINGLE, cpu_suits_loss) \
+    X(layer_norm, CPU_SINGLE, cpu_suits_layer_norm) \
+    X(layer_norm_backward, CPU_SINGLE, cpu_suits_layer_norm_backward) \
+    X(rms_norm, CPU_SINGLE, cpu_suits_rms_norm) \
+    X(rms_norm_backward, CPU_SINGLE, cpu_suits_rms_norm_backward) \
+    X(batch_normalize, CPU_SINGLE, cpu_suits_batch_normalize) \
+    X(batch_normalize_backward, CPU_SINGLE, cpu_suits_batch_normalize_backward) \
+    X(argsort, TN_ALL_DTYPES, NULL) \
+    X(cumulative_sum, CPU_SINGLE | TN_ONLY(TN_INT64) | TN_ONLY(TN_UINT64), NULL) \
+    X(sparse_lookup, TN_ONLY(TN_INT64), NULL) \
+    X(sparse_combine, TN_ONLY(TN_INT64), NULL) \
+    X(sparse_matmul, TN_ONLY(TN_INT64), NULL) \
+    X(col2im, CPU_SINGLE, NULL) \
+    X(max_pool2d, CPU_SINGLE, NULL) \
+    X(max_pool2d_backward, CPU_SINGLE, NULL) \
+    X(convolve, CPU_SINGLE, NULL) \
+    X(convolve_input_grad, CPU_SINGLE, NULL) \
+    X(convolve_weight_grad, CPU_SINGLE, NULL) \
+    X(attention_weights, CPU_SINGLE, NULL) \
+    X(attention, CPU_SINGLE, NULL) \
+    X(attention_backward, CPU_SINGLE, NULL)
 
-#define CPU_DECLARE_NAMED(op, dtypes) \
-    tn_status cpu_##op(cpu_device *device, const tn_op_call *call);
+typedef bool cpu_condition(const tn_op_call *call);
+cpu_condition cpu_suits_softmax, cpu_suits_loss, cpu_suits_layer_norm,
+    cpu_suits_layer_norm_backward, cpu_suits_rms_norm, cpu_suits_rms_norm_backward,
+    cpu_suits_batch_normalize, cpu_suits_batch_normalize_backward;
+
+#define CPU_DECLARE_NAMED(op, ...) tn_status cpu_##op(cpu_device *device, const tn_op_call *call);
 CPU_NAMED(CPU_DECLARE_NAMED)
 
-#define CPU_NUMBER_NAMED(op, dtypes) CPU_NAMED_##op,
+#define CPU_NUMBER_NAMED(op, ...) CPU_NAMED_##op,
 enum { CPU_NAMED(CPU_NUMBER_NAMED) CPU_NAMED_COUNT };
 
 extern const tn_named_kernel cpu_named_kernels[CPU_NAMED_COUNT];

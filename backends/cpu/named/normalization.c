@@ -151,19 +151,29 @@ static tn_status run_rows_backward(cpu_device *device, const tn_op_call *call, n
     return status;
 }
 
-static tn_status run_norm(cpu_device *device, const tn_op_call *call, norm_job job, bool backward)
+static norm_job measured(const tn_op_call *call, norm_job job, bool backward)
 {
-    tn_tensor *x = call->inputs[backward];
+    const tn_tensor *x = call->inputs[backward];
     const int rank = tn_rank(x);
     const int first = job.per_channel ? 2 : rank - call->attributes[0].list.rank;
-    const double eps = call->attributes[!job.per_channel].number;
-    job.loops = device->isa->rows;
     job.runs = job.per_channel ? tn_size(x, 0) : 1;
     job.groups = cpu_span(x, job.per_channel, first);
     job.length = cpu_span(x, first, rank);
+    return job;
+}
+
+static bool suits(norm_job job)
+{
+    return job.runs * job.length > 1 && !cpu_rows_are_short(job.runs * job.groups, job.length);
+}
+
+static tn_status run_norm(cpu_device *device, const tn_op_call *call, norm_job job, bool backward)
+{
+    tn_tensor *x = call->inputs[backward];
+    const double eps = call->attributes[!job.per_channel].number;
+    job = measured(call, job, backward);
+    job.loops = device->isa->rows;
     job.eps = eps < 0 ? FLT_EPSILON : (float)eps;
-    if (job.runs * job.length == 1 || cpu_rows_are_short(job.runs * job.groups, job.length))
-        return TN_ERROR_UNSUPPORTED;
     tn_status status = TN_OK;
     job.grad = backward ? cpu_dense(call->inputs[0], &status) : NULL;
     job.x = cpu_dense(x, &status);
@@ -180,15 +190,16 @@ static tn_status run_norm(cpu_device *device, const tn_op_call *call, norm_job j
                          backward ? channel_backward : normalize, &job);
 }
 
-#define NORM(op, ...) \
+#define ONE_WAY(op, backward, ...) \
+    bool cpu_suits_##op(const tn_op_call *call) \
+    { \
+        return suits(measured(call, (norm_job){__VA_ARGS__}, backward)); \
+    } \
     tn_status cpu_##op(cpu_device *device, const tn_op_call *call) \
     { \
-        return run_norm(device, call, (norm_job){__VA_ARGS__}, false); \
-    } \
-    tn_status cpu_##op##_backward(cpu_device *device, const tn_op_call *call) \
-    { \
-        return run_norm(device, call, (norm_job){__VA_ARGS__}, true); \
+        return run_norm(device, call, (norm_job){__VA_ARGS__}, backward); \
     }
+#define NORM(op, ...) ONE_WAY(op, false, __VA_ARGS__) ONE_WAY(op##_backward, true, __VA_ARGS__)
 NORM(layer_norm, .centres = true)
 NORM(rms_norm, .centres = false)
 NORM(batch_normalize, .centres = true, .per_channel = true)

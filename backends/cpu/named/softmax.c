@@ -78,13 +78,18 @@ static int64_t row_length(const tn_tensor *x, const tn_shape *axes)
     return cpu_span(x, first < 0 ? 0 : first, rank);
 }
 
+bool cpu_suits_softmax(const tn_op_call *call)
+{
+    const tn_tensor *x = call->inputs[call->input_count - 1];
+    const int64_t length = row_length(x, &call->attributes[0].list);
+    return length > 0 && !cpu_rows_are_short(tn_element_count(x) / length, length);
+}
+
 static tn_status run_rows(cpu_device *device, const tn_op_call *call, cpu_item run)
 {
     tn_tensor *x = call->inputs[call->input_count - 1];
     softmax_job job = {device->isa->rows, row_length(x, &call->attributes[0].list),
                        .to = cpu_elements(call->outputs[0])};
-    if (job.length == 0 || cpu_rows_are_short(tn_element_count(x) / job.length, job.length))
-        return TN_ERROR_UNSUPPORTED;
     tn_status status = TN_OK;
     job.x = cpu_dense(x, &status);
     job.grad = call->input_count == 2 ? cpu_dense(call->inputs[0], &status) : NULL;
@@ -135,16 +140,21 @@ static void loss_backward_row(const void *context, int64_t row, cpu_workspace *s
         to[label] = excess * map.weight.all;
 }
 
+bool cpu_suits_loss(const tn_op_call *call)
+{
+    const cpu_lines lines =
+        cpu_lines_along(call->inputs[LOGITS], tn_rank(call->inputs[LOGITS]) > 1);
+    /* Its lowering has more launches to pay for than softmax's. */
+    return lines.inner == 1 && !cpu_rows_are_short(lines.outer / 6, lines.length) &&
+           tn_dtype_of(call->inputs[LABELS]) != TN_UINT64;
+}
+
 static tn_status pose_loss(cpu_device *device, const tn_op_call *call, softmax_job *job)
 {
     tn_tensor *logits = call->inputs[LOGITS], *labels = call->inputs[LABELS];
     const cpu_lines lines = cpu_lines_along(logits, tn_rank(logits) > 1);
     *job = (softmax_job){device->isa->rows, lines.length,
                          .ignored = call->attributes[IGNORE_INDEX].integer, .divisor = 1};
-    /* Its lowering has more launches to pay for than softmax's. */
-    if (lines.inner != 1 || cpu_rows_are_short(lines.outer / 6, lines.length) ||
-        tn_dtype_of(labels) == TN_UINT64)
-        return TN_ERROR_UNSUPPORTED;
     tn_status status = TN_OK;
     job->x = cpu_dense(logits, &status);
     job->labels =

@@ -1,0 +1,133 @@
+/* What the passes save. That they change no result is for `tenon check --suite graphs`. */
+#include "graph/graphs.h"
+
+GRAPH_SUITE(passes);
+
+static int64_t steps_without(tn_graph *graph, const char *skipped, tn_tensor *x)
+{
+    ASSERT_OK(tn_graph_skip_passes(graph, skipped));
+    ASSERT_OK(tn_status_of(run_on(graph, x)));
+    return stats_of(graph).steps;
+}
+
+Test(passes, the_benchmarks_chain_is_one_kernel)
+{
+    tn_tensor *y = counting(TN_SHAPE(8, 5)), *z = counting(TN_SHAPE(5)),
+              *x = begin_with(TN_SHAPE(8, 5));
+    tn_tensor *gated = tn_multiply(tn_tanh(tn_add(tn_multiply(x, y), z)), tn_sigmoid(x));
+    tn_graph *graph = end_with(tn_add(gated, tn_divide(tn_relu(y), tn_scalar(2))));
+    EXPECT_COUNT(steps_without(graph, "", y), 1);
+    EXPECT_COUNT(stats_of(graph).scratch_bytes, 0);
+    EXPECT_COUNT(steps_without(graph, "fuse", y), 8);
+}
+
+Test(passes, a_chain_fuses_through_views_into_a_sum)
+{
+    tn_tensor *x = tn_square(begin_with(TN_SHAPE(2, 6)));
+    x = tn_negative(tn_matrix_transpose(tn_reshape(x, TN_SHAPE(4, 3))));
+    tn_graph *graph = end_with(tn_sum(tn_flip(x, TN_AXES(0)), TN_AXES(1), false));
+    EXPECT_VALUES(run_on(graph, counting(TN_SHAPE(2, 6))), -214, -166, -126);
+    EXPECT_COUNT(stats_of(graph).steps, 1);
+}
+
+Test(passes, one_kernel_gives_several_outputs)
+{
+    tn_tensor *shared = tn_square(begin_with(TN_SHAPE(2))), *outputs[2];
+    tn_trace_output("first", tn_negative(shared));
+    tn_graph *graph = end_with(tn_add(shared, tn_scalar(1)));
+    ASSERT_OK(tn_graph_run(graph, TENSORS(VECTOR(TN_FLOAT32, 2, 3)), outputs, 2));
+    EXPECT_VALUES(outputs[0], -4, -9);
+    EXPECT_VALUES(outputs[1], 5, 10);
+    EXPECT_COUNT(stats_of(graph).steps, 1);
+}
+
+Test(passes, a_bias_and_an_activation_join_their_product)
+{
+    tn_tensor *w = counting(TN_SHAPE(2, 2)), *b = VECTOR(TN_FLOAT32, -5, 1);
+    tn_graph *graph = end_with(tn_relu(tn_add(tn_matmul(begin_with(TN_SHAPE(2, 2)), w), b)));
+    EXPECT_VALUES(run_on(graph, w), 0, 4, 1, 12);
+    EXPECT_COUNT(stats_of(graph).steps, 1);
+    EXPECT_COUNT(steps_without(graph, "epilogue", w), 2);
+}
+
+Test(passes, dead_common_and_copying_steps_go)
+{
+    tn_tensor *x = begin_with(TN_SHAPE(2, 2));
+    tn_matmul(x, tn_exp(x));
+    tn_graph *graph = end_with(tn_matmul(tn_matmul(x, x), tn_copy(tn_matmul(x, x))));
+    x = counting(TN_SHAPE(2, 2));
+    EXPECT_VALUES(run_on(graph, x), 22, 39, 78, 139);
+    EXPECT_COUNT(stats_of(graph).steps, 2);
+    EXPECT_COUNT(steps_without(graph, "dead", x), 5);
+    EXPECT_COUNT(steps_without(graph, "common", x), 3);
+    EXPECT_COUNT(steps_without(graph, "views,epilogue", x), 3);
+}
+
+Test(passes, constants_are_made_once)
+{
+    tn_tensor *x = begin_with(TN_SHAPE(3));
+    tn_graph *graph = end_with(tn_add(x, tn_square(tn_arange(0, 3, 1, TN_FLOAT32))));
+    for (int run = 0; run < 2; run++)
+        EXPECT_VALUES(run_on(graph, counting(TN_SHAPE(3))), 0, 2, 6);
+    EXPECT_TEXT(listing_of(graph, (tn_graph_print_options){.stage = TN_GRAPH_COMPILED}),
+                "arange+square", ", once\nstep 1: map add ");
+}
+
+Test(passes, scratch_memory_is_used_again)
+{
+    tn_tensor *w = tn_zeros(TN_SHAPE(16, 16), 0), *x = begin_with(TN_SHAPE(16, 16));
+    for (int layer = 0; layer < 20; layer++)
+        x = tn_matmul(x, w);
+    tn_graph *graph = end_with(x);
+    steps_without(graph, "", w);
+    EXPECT_COUNT(stats_of(graph).scratch_bytes, 2048);
+    steps_without(graph, "memory", w);
+    EXPECT_COUNT(stats_of(graph).scratch_bytes, 19456);
+}
+
+static int count_of(const char *text, const char *word)
+{
+    int count = 0;
+    for (; (text = strstr(text, word)); text++)
+        count++;
+    return count;
+}
+
+Test(passes, adamw_is_one_pass_a_parameter_and_later_steps_allocate_nothing)
+{
+    tn_tensor *weights[] = {tn_parameter(counting(TN_SHAPE(5, 7))),
+                            tn_parameter(counting(TN_SHAPE(7, 3)))};
+    tn_tensor *data = counting(TN_SHAPE(24, 5));
+    tn_optimizer *optimizer;
+    ASSERT_OK(tn_adamw_create(weights, 2, NULL, &optimizer));
+    tn_tensor *x = begin_with_batch(TN_SHAPE(4, 5));
+    tn_tensor *loss =
+        tn_mean(tn_matmul(tn_relu(tn_matmul(x, weights[0])), weights[1]), TN_ALL_AXES, false);
+    ASSERT_OK(tn_backward(loss) || tn_optimizer_step(optimizer) ||
+              tn_optimizer_zero_grad(optimizer));
+    tn_graph *graph = end_with(loss);
+    tn_device_stats first, later;
+    for (int64_t start = 0; start < 24; start += 4) {
+        tn_scope *scope = tn_scope_open();
+        ASSERT_OK(tn_status_of(run_on(graph, tn_slice(data, TN_CUTS(TN_RANGE(start, start + 4))))));
+        tn_scope_close(scope);
+        ASSERT_OK(tn_device_get_stats(NULL, start ? &later : &first));
+    }
+    EXPECT_COUNT(later.allocations, first.allocations);
+    EXPECT_COUNT(later.peak_bytes_in_use, first.peak_bytes_in_use);
+    EXPECT_COUNT(stats_of(graph).compilations, 1);
+    const char *listing = listing_of(graph, (tn_graph_print_options){.stage = TN_GRAPH_COMPILED});
+    EXPECT_COUNT(count_of(listing, "float32 (35)\n"), 1);
+    EXPECT_COUNT(count_of(listing, "float32 (21)\n"), 1);
+    tn_optimizer_free(optimizer);
+}
+
+Test(passes, a_chain_of_50000_nodes_and_its_gradient_compile)
+{
+    tn_tensor *x = tn_parameter(begin_with(TN_SHAPE(2))), *y = x, *gradient;
+    for (int i = 0; i < 50000; i++)
+        y = i % 2 ? tn_add(y, x) : tn_flip(y, TN_AXES(0));
+    ASSERT_OK(tn_grad(total(y), &x, 1, NULL, &gradient));
+    tn_graph *graph = end_with(tn_stack(TENSORS(tn_detach(y), gradient), 0));
+    EXPECT_VALUES(run_on(graph, VECTOR(TN_FLOAT32, 1, 2)), 37501, 37502, 25001, 25001);
+}
