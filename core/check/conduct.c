@@ -86,6 +86,7 @@ static tn_status run_again(const tn_invocation *first, uint8_t fill, results *in
     tn_invocation again = *first;
     again.call.outputs = again.outputs;
     again.inlined = false;
+    again.planned = NULL;
     int overrun;
     tn_status status = tn_run_guarded(tn_execute, &again, fill, &overrun);
     if (status)

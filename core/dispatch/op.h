@@ -10,6 +10,8 @@
 
 /* Flags that only built-in records use. */
 enum {
+    /* It stands for one launch of a compiled graph, and lasts only for the call. */
+    TN_OP_STEP = 1U << 28,
     /* On small integers, every sum in the op is exact in any order. */
     TN_OP_EXACT_SUMS = 1U << 29,
     /* An element-wise result that is just an input is that input, not a copy. */
@@ -71,12 +73,12 @@ typedef struct tn_thread {
 extern _Thread_local tn_thread tn_this_thread;
 
 struct tn_invocation;
-typedef tn_status (*tn_part_checker)(struct tn_invocation *invocation);
+typedef tn_status (*tn_part_checker)(struct tn_invocation *invocation, const void *context);
 
 /* What a fused step of a graph offers to the checker. */
 typedef struct tn_parts {
     /* Before the step: runs its members one by one, each through `check`, and changes nothing. */
-    tn_status (*run)(struct tn_parts *parts, tn_part_checker check);
+    tn_status (*run)(struct tn_parts *parts, tn_part_checker check, const void *context);
     /* After it: TN_ERROR_CHECK unless it gave their bits. */
     tn_status (*compare)(struct tn_parts *parts);
 } tn_parts;

@@ -14,9 +14,13 @@ typedef struct watched {
     tn_op op;
     tn_invocation invocation;
     bool has_run;
+    /* The op's inputs, then its outputs, and the one that each use of the step is. What the step
+     * updates in place is an input that the op writes. */
     tn_tensor *tensors[TN_MAX_OPERANDS];
+    int tensor_count, tensor_of[TN_MAX_OPERANDS];
     tn_tensor *unfused[TN_MAX_OPERANDS]; /* what the members gave for each output */
     tn_part_checker check_part;
+    const void *check_context;
 } watched;
 
 static bool is_indexed(const tn_step *step, int use)
@@ -50,7 +54,7 @@ static tn_status infer(const tn_op_call *call, tn_inference *inference)
             !tn_shape_equal(&call->inputs[i]->layout.shape, &w->tensors[i]->layout.shape))
             return tn_fail(TN_ERROR_SHAPE,
                            "a step of a graph is compiled for its own shapes alone");
-    inference->output_count = tn_use_count(w->step) - call->input_count;
+    inference->output_count = w->tensor_count - call->input_count;
     for (int i = 0; i < inference->output_count; i++) {
         inference->outputs[i].dtype = w->tensors[call->input_count + i]->dtype;
         inference->outputs[i].shape = w->tensors[call->input_count + i]->layout.shape;
@@ -64,11 +68,13 @@ static tn_status launch_again(const watched *w, const tn_op_call *call)
     tn_buffer buffers[TN_MAX_OPERANDS];
     tn_use uses[TN_MAX_OPERANDS];
     tn_step again = *w->step;
+    for (int i = call->input_count; i < w->tensor_count; i++)
+        call->results[i - call->input_count] = tn_empty_on(
+            call->device, TN_MEMORY_DEVICE, w->tensors[i]->layout.shape, w->tensors[i]->dtype);
     for (int i = 0; i < tn_use_count(&again); i++) {
-        tn_tensor *x = i < call->input_count ? call->inputs[i] : NULL;
-        if (!x)
-            x = call->results[i - call->input_count] = tn_empty_on(
-                call->device, TN_MEMORY_DEVICE, w->tensors[i]->layout.shape, again.uses[i].dtype);
+        int number = w->tensor_of[i];
+        tn_tensor *x = number < call->input_count ? call->inputs[number]
+                                                  : call->results[number - call->input_count];
         if (tn_failed(x))
             return tn_status_of(x);
         buffers[i] = (tn_buffer){.home = i, .storage = x->storage};
@@ -91,7 +97,7 @@ static tn_tensor *lower(const tn_op_call *call)
         is_own &= call->inputs[i] == w->tensors[i];
     w->has_run |= is_own;
     call->results[0] = call->input_count ? call->inputs[0] : NULL;
-    for (int i = call->input_count; is_own && i < tn_use_count(w->step); i++)
+    for (int i = call->input_count; is_own && i < w->tensor_count; i++)
         call->results[i - call->input_count] = w->tensors[i];
     tn_status status = is_own ? tn_run_launch(w->tape, w->step) : launch_again(w, call);
     return status ? tn_error(status) : call->results[0];
@@ -103,20 +109,37 @@ static bool can_be_an_op(const tn_step *step)
            step->output_count <= TN_MAX_OUTPUTS;
 }
 
+/* The input that lies where an output does, or -1. */
+static int input_under(const watched *w, const tn_tensor *output)
+{
+    for (int i = 0; i < w->step->input_count; i++)
+        if (w->tensors[i]->storage == output->storage && w->tensors[i]->dtype == output->dtype &&
+            w->tensors[i]->layout.offset == output->layout.offset)
+            return i;
+    return -1;
+}
+
 static tn_status pose(watched *w, const tn_tape *tape, const tn_step *step)
 {
     bool scatters = tn_is_kind(step, TN_KERNEL_SCATTER);
     *w = (watched){.tape = tape, .step = step, .name = tn_name_step(step)};
     w->op.def = (tn_op_def){.name = w->name.text,
                             .input_count = step->input_count + scatters,
-                            .flags = TN_OP_KEEPS_HALVES | TN_OP_CONSTANT,
+                            .flags = TN_OP_KEEPS_HALVES | TN_OP_CONSTANT | TN_OP_STEP,
                             .writes = (uint32_t)scatters << step->input_count,
                             .infer = infer,
                             .lower = lower,
                             .data = w};
-    for (int i = 0; i < tn_use_count(step); i++)
-        if (tn_failed(w->tensors[i] = operand_tensor(tape, step, i)))
-            return tn_status_of(w->tensors[i]);
+    for (int i = 0; i < tn_use_count(step); i++) {
+        tn_tensor *x = operand_tensor(tape, step, i);
+        if (tn_failed(x))
+            return tn_status_of(x);
+        int under =
+            i >= step->input_count && tn_is_kind(step, TN_KERNEL_MAP) ? input_under(w, x) : -1;
+        w->tensor_of[i] = under < 0 ? w->tensor_count++ : under;
+        w->tensors[w->tensor_of[i]] = under < 0 ? x : w->tensors[under];
+        w->op.def.writes |= under < 0 ? 0 : 1U << under;
+    }
     tn_op_call *call = &w->invocation.call;
     *call = (tn_op_call){&w->op, w->tensors, w->op.def.input_count, .device = step->device,
                          .outputs = w->invocation.outputs};
@@ -127,28 +150,30 @@ static tn_status pose(watched *w, const tn_tape *tape, const tn_step *step)
 
 /* ---- A fused step against its members ---- */
 
-static tn_status check_member(const tn_tape *tape, const tn_step *step, void *whole)
+static tn_status check_member(const tn_tape *tape, const tn_step *step, void *context)
 {
+    const watched *whole = context;
     if (!can_be_an_op(step))
         return tn_run_launch(tape, step);
     watched w;
     tn_status status = pose(&w, tape, step);
-    if (status || (status = ((const watched *)whole)->check_part(&w.invocation)))
+    if (status || (status = whole->check_part(&w.invocation, whole->check_context)))
         return tn_fail_in(status, w.name.text);
     tn_release_outputs(&w.invocation, w.invocation.call.output_count);
     return TN_OK;
 }
 
-static tn_status run_parts(tn_parts *parts, tn_part_checker check_part)
+static tn_status run_parts(tn_parts *parts, tn_part_checker check_part, const void *context)
 {
     watched *w = (watched *)parts;
     w->check_part = check_part;
+    w->check_context = context;
     return tn_run_members(w->tape, w->step, check_member, w, w->unfused);
 }
 
 static tn_status compare_output(const watched *w, int output, tn_number *fused, tn_number *unfused)
 {
-    tn_tensor *x = w->tensors[w->step->input_count + output];
+    tn_tensor *x = w->tensors[w->tensor_of[w->step->input_count + output]];
     bool is_float = tn_is_float(x->dtype);
     tn_status status = tn_read(x, fused, x->count, is_float ? TN_FLOAT64 : TN_INT64);
     if (!status)

@@ -59,6 +59,9 @@ static tn_status tell_failure(const watched *w, tn_event_kind kind, int64_t fail
     bool kept =
         kind == TN_EVENT_DIVERGENCE ? failures <= FAILURES_KEPT_AN_OP : tn_tally_lacks(kind);
     append_site(w);
+    if (call->op->def.flags & TN_OP_STEP && w->settings->out)
+        tn_error_append(
+            ". It is a step of a graph; TENON_SKIP_PASSES=lower gives a file to replay");
     if (kept)
         tn_tally_event(kind, call, w->number, failures == 1 ? prove(w, specimen) : NULL, true);
     if (!w->settings->keep_going)
@@ -79,12 +82,13 @@ static tn_status settle(const watched *w, tn_status status, tn_finding *finding,
     return status;
 }
 
-static tn_terms terms_of(const tn_live_settings *settings)
+static tn_terms terms_of(const watched *w)
 {
-    return (tn_terms){.against = settings->against,
+    return (tn_terms){.against = w->settings->against,
                       .sums = TN_SUMS_ANY_DATA,
-                      .keep_outputs = settings->keep_going,
-                      .keep_specimen = settings->out != NULL};
+                      .keep_outputs = w->settings->keep_going,
+                      .keep_specimen =
+                          w->settings->out && !(w->invocation->call.op->def.flags & TN_OP_STEP)};
 }
 
 static tn_status rerun(const watched *w)
@@ -92,7 +96,7 @@ static tn_status rerun(const watched *w)
     tn_status status = TN_OK;
     for (int data = TN_RERUN_EXACT; !status && data <= TN_RERUN_TIGHT; data++) {
         tn_finding finding;
-        status = tn_rerun(w->invocation, (tn_rerun_data)data, terms_of(w->settings), &finding);
+        status = tn_rerun(w->invocation, (tn_rerun_data)data, terms_of(w), &finding);
         bool failed = status != TN_OK;
         status = settle(w, status, &finding, true);
         if (failed)
@@ -101,11 +105,33 @@ static tn_status rerun(const watched *w)
     return status;
 }
 
+static tn_status verify(const watched *w);
+
+static tn_status verify_part(tn_invocation *part, const void *whole)
+{
+    watched w = *(const watched *)whole;
+    w.invocation = part;
+    part->next_interceptor = TN_INTERCEPT_END;
+    return verify(&w);
+}
+
+/* Each member of a fused kernel is held to the oracle, and the kernel to their bits as well. */
 static tn_status verify(const watched *w)
 {
+    tn_invocation *invocation = w->invocation;
+    tn_parts *parts = invocation->parts;
+    tn_status status = parts ? parts->run(parts, verify_part, w) : TN_OK;
+    if (status)
+        return status;
     tn_finding finding;
-    tn_terms terms = terms_of(w->settings);
-    return settle(w, tn_verify_on_terms(w->invocation, &terms, &finding), &finding, false);
+    tn_terms terms = terms_of(w);
+    status = tn_verify_on_terms(invocation, &terms, &finding);
+    if (!status && parts && (status = parts->compare(parts))) {
+        finding.verdict = TN_VERDICT_FAILED;
+        if (status != TN_ERROR_CHECK || !terms.keep_outputs)
+            tn_release_outputs(invocation, invocation->call.output_count);
+    }
+    return settle(w, status, &finding, false);
 }
 
 /* The kinds of value that are still worth looking for. */
