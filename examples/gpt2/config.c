@@ -104,7 +104,7 @@ tn_status config_load(const char *folder, gpt2_config *config, int32_t *end_toke
 {
     json_t *object;
     *config = gpt2_sized(50257, 1024, 12, 12, 768);
-    tn_status status = read_json(folder, "config.json", &object);
+    tn_status status = read_json(folder, "config.json", 0, &object);
     if (status) {
         json_decref(object);
         return status;

@@ -91,14 +91,14 @@ tn_status read_text(const char *file, char **text)
     return status;
 }
 
-tn_status read_json(const char *folder, const char *name, json_t **object)
+tn_status read_json(const char *folder, const char *name, size_t flags, json_t **object)
 {
     path file = path_in(folder, name);
     char *text;
     json_error_t error;
     *object = NULL;
     tn_status status = read_text(file.text, &text);
-    if (!status && !(*object = json_loads(text, 0, &error)))
+    if (!status && !(*object = json_loads(text, flags, &error)))
         status = tn_fail(TN_ERROR_FILE, "%s: line %d is not valid JSON: %s", file.text, error.line,
                          error.text);
     else if (!status && !json_is_object(*object))

@@ -27,7 +27,7 @@ tn_status make_folder(const char *folder);
 tn_status read_text(const char *file, char **text);
 
 /* The caller owns *object. */
-tn_status read_json(const char *folder, const char *name, json_t **object);
+tn_status read_json(const char *folder, const char *name, size_t flags, json_t **object);
 
 /* Replaces the file in one step. Takes over `object`, and reports NULL as a lack of memory. */
 tn_status write_json(const char *folder, const char *name, json_t *object, size_t flags);

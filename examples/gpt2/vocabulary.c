@@ -104,13 +104,13 @@ static tn_status read_merges(const char *folder, json_t *merges)
 static tn_status document_of_two_files(const char *folder, json_t **document)
 {
     json_t *ids, *extra = NULL, *merges = json_array();
-    tn_status status = read_json(folder, "vocab.json", &ids);
+    tn_status status = read_json(folder, "vocab.json", 0, &ids);
     if (!status)
         status = read_merges(folder, merges);
     if (!status)
         status = make_document(json_incref(ids), json_incref(merges), document);
     if (!status && file_exists(folder, "added_tokens.json"))
-        status = read_json(folder, "added_tokens.json", &extra);
+        status = read_json(folder, "added_tokens.json", 0, &extra);
     for (void *at = json_object_iter(extra); at && !status; at = json_object_iter_next(extra, at))
         status = add_token(json_object_get(*document, "added_tokens"), json_object_iter_key(at),
                            json_object_iter_value(at));
@@ -157,13 +157,15 @@ static tn_status check_kind(json_t *document)
     return setting ? tn_fail(TN_ERROR_FILE, "its \"%s\" is not as in GPT-2's", setting) : TN_OK;
 }
 
-/* transformers takes this setting from here, whichever file holds the tokens. */
+/* transformers takes this setting from here, whichever file holds the tokens. It writes a
+ * model_max_length that is too large for an integer. */
 static tn_status check_settings(const char *folder)
 {
     json_t *settings = NULL;
-    tn_status status = folder && file_exists(folder, "tokenizer_config.json")
-                           ? read_json(folder, "tokenizer_config.json", &settings)
-                           : TN_OK;
+    tn_status status =
+        folder && file_exists(folder, "tokenizer_config.json")
+            ? read_json(folder, "tokenizer_config.json", JSON_DECODE_INT_AS_REAL, &settings)
+            : TN_OK;
     if (json_is_true(json_object_get(settings, "add_prefix_space")))
         status = tn_fail(TN_ERROR_FILE, "its \"add_prefix_space\" is not as in GPT-2's");
     json_decref(settings);
@@ -292,7 +294,7 @@ tn_status vocabulary_load(const char *folder, vocabulary *words)
     if (!folder)
         status = document_of_bytes(&words->document);
     else if (file_exists(folder, "tokenizer.json"))
-        status = read_json(folder, "tokenizer.json", &words->document);
+        status = read_json(folder, "tokenizer.json", 0, &words->document);
     else if (file_exists(folder, "vocab.json"))
         status = document_of_two_files(folder, &words->document);
     else
