@@ -61,10 +61,11 @@ static tn_status verify(const tn_specimen *specimen, tn_device *device, tn_devic
     tn_attribute attributes[TN_MAX_ATTRIBUTES];
     tn_invocation invocation;
     tn_status status = stage(specimen, device, inputs, attributes, &invocation);
-    if (status)
-        return status;
+    /* An `infer` that reads values runs kernels. */
+    outcome->finding.symptoms = status && status != TN_ERROR_MEMORY ? TN_SYMPTOM_ERROR : 0;
     tn_terms terms = {against, specimen->sums, .thorough = true, .pattern = &outcome->pattern};
-    status = tn_verify_on_terms(&invocation, &terms, &outcome->finding);
+    if (!status)
+        status = tn_verify_on_terms(&invocation, &terms, &outcome->finding);
     if (!status) {
         tn_release_outputs(&invocation, invocation.call.output_count);
         return TN_OK;

@@ -10,7 +10,9 @@ void tn_case_name(tn_case *c, const tn_op *op, int number)
 {
     c->op = op;
     c->number = number;
-    c->dtype = (tn_dtype)(TN_BOOL + number / TN_CASES_A_DTYPE);
+    /* float32 comes first, since an op's first failure is the one shown. */
+    c->dtype = (tn_dtype)(TN_BOOL + (TN_FLOAT32 - TN_BOOL + number / TN_CASES_A_DTYPE) %
+                                        (TN_DTYPE_END - TN_BOOL));
     c->layout = (tn_case_layout)(number % TN_CASES_A_DTYPE / TN_CASE_DATA);
     c->data = (tn_case_data)(number % TN_CASE_DATA);
 }

@@ -1,6 +1,6 @@
 /* Says what sets a failure apart. Each note rests on the pattern of wrong elements, or on a run
  * that changed one thing. */
-#include "check/proof.h"
+#include "check/inquiry.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { NOTABLE_SIZE = 17, SMALL_CASE = 64, LONGEST_TAIL = 255 };
+enum { NOTABLE_SIZE = 17, SMALL_CASE = 64, LONGEST_TAIL = 1023 };
 
 TN_PRINTF(3, 4) static void note(json_t *notes, const char *kind, const char *format, ...)
 {
@@ -43,7 +43,7 @@ static void note_conduct(const tn_inquiry *inquiry, json_t *notes)
         note(notes, "outside", "Memory outside the output is written.");
     if (inquiry->ever & TN_SYMPTOM_INPUT_CHANGED)
         note(notes, "input_changed", "An input is changed.");
-    if (inquiry->failures == 0)
+    if (inquiry->runs && inquiry->failures == 0)
         note(notes, "unrepeatable",
              "It did not fail again in %d %s. It may depend on timing, or on earlier calls.",
              inquiry->runs, inquiry->runs == 1 ? "run" : "runs");
@@ -52,7 +52,7 @@ static void note_conduct(const tn_inquiry *inquiry, json_t *notes)
              inquiry->failures, inquiry->runs);
     else if (inquiry->ever & TN_SYMPTOM_UNREPEATABLE)
         note(notes, "unrepeatable", "It differs from run to run.");
-    else if (inquiry->always & TN_SYMPTOM_STALE)
+    else if (inquiry->failures && inquiry->always & TN_SYMPTOM_STALE)
         note(notes, "unwritten",
              "The result follows what new memory holds: part of it is never written, or is added "
              "to before it is zeroed.");
@@ -87,12 +87,14 @@ static bool note_tail(const tn_pattern *pattern, json_t *notes)
     return true;
 }
 
-/* A single wrong element may lie at the end by chance, but not once the call has been shrunk. */
+/* A few wrong elements may lie at the end by chance, or because they are past a size. A tail is
+ * still one, after a single short block, once the call has been shrunk. */
 static void note_tails(const tn_inquiry *inquiry, json_t *notes)
 {
-    const tn_pattern *last = &inquiry->last.pattern;
-    bool stays_at_end = last->dtype && last->first > 0;
-    if ((stays_at_end || !inquiry->finished) && !note_tail(&inquiry->first.pattern, notes))
+    const tn_pattern *first = &inquiry->first.pattern, *last = &inquiry->last.pattern;
+    bool stays = last->dtype && last->first > 0 && last->first <= LONGEST_TAIL + 1;
+    if ((stays || !inquiry->finished) && !note_tail(first, notes) &&
+        2 * first->wrong < tn_shape_count(&first->shape))
         note_tail(last, notes);
 }
 

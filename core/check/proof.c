@@ -1,5 +1,5 @@
 /* Takes a failing call through repetition, shrinking and diagnosis to its file. */
-#include "check/proof.h"
+#include "check/inquiry.h"
 #include "io/file.h"
 
 #include <ctype.h>

@@ -77,6 +77,14 @@ int tn_find_ties(const tn_specimen *specimen, tn_tie *ties);
 /* Sets only the shapes and attributes. */
 void tn_tie_resize(const tn_tie *tie, int64_t size, tn_specimen *specimen);
 
+/* Each axis and each entry of a list that is above 1, as a tie of its own. Gives their number. */
+int tn_list_sizes(const tn_specimen *specimen, tn_tie *sizes);
+
+/* Where `changed` cannot take that size alone: a smaller size of `other` with which it can, or 0.
+ */
+int64_t tn_fitting_size(const tn_specimen *specimen, const tn_tie *changed, int64_t size,
+                        const tn_tie *other);
+
 /* What sets a layout apart from the plain one. */
 enum {
     TN_TRAIT_TRANSPOSED = 1U << 0,
@@ -107,32 +115,6 @@ tn_status tn_attempt(const tn_specimen *specimen, tn_outcome *outcome);
 
 /* The same in a child process, where only TN_SYMPTOM_FATAL is looked for. */
 tn_status tn_attempt_apart(const tn_specimen *specimen, double timeout, tn_outcome *outcome);
-
-/* ---- shrink.c and diagnose.c ---- */
-
-typedef struct tn_inquiry {
-    const tn_specimen *found;
-    tn_outcome first;      /* of `found` */
-    int runs, failures;    /* of `found` again */
-    uint32_t always, ever; /* the symptoms of all those failures, and of any */
-    int patience;          /* how many runs must pass before a call counts as right */
-    double timeout;        /* if above 0, each attempt runs apart */
-    double deadline;       /* by tn_seconds */
-    tn_specimen *smallest;
-    tn_outcome last; /* of `smallest` */
-    bool finished;   /* the deadline did not cut the shrinking short */
-} tn_inquiry;
-
-/* TN_VERDICT_FAILED if the call fails as `found` does, and TN_VERDICT_PASSED if it is right. */
-tn_verdict tn_inquire(const tn_inquiry *inquiry, const tn_specimen *specimen, tn_outcome *outcome);
-
-void tn_shrink(tn_inquiry *inquiry);
-
-/* Keeps that many bits of the fraction of each finite float. False if nothing changed. */
-bool tn_held_truncate(tn_held *held, int bits);
-
-/* A list of objects, each with a "kind" and a "text". */
-json_t *tn_diagnose(const tn_inquiry *inquiry);
 
 /* ---- replay_file.c ---- */
 

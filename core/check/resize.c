@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_CANDIDATES = 10 };
+enum { MOST_CANDIDATES = 10, LARGEST_FITTING = 130 };
 
 /* ---- Ties ---- */
 
@@ -109,6 +109,36 @@ int tn_find_ties(const tn_specimen *specimen, tn_tie *ties)
         }
     }
     return count;
+}
+
+int tn_list_sizes(const tn_specimen *specimen, tn_tie *sizes)
+{
+    int count = 0;
+    for (int list = 0; list < TN_MAX_INPUTS + TN_MAX_ATTRIBUTES; list++) {
+        const tn_shape *shape = list_at(specimen, list);
+        for (int axis = 0; shape && axis < shape->rank && count < TN_MAX_TIES; axis++) {
+            sizes[count] = (tn_tie){.size = shape->sizes[axis]};
+            join(&sizes[count], list, axis);
+            count += shape->sizes[axis] > 1;
+        }
+    }
+    return count;
+}
+
+int64_t tn_fitting_size(const tn_specimen *specimen, const tn_tie *changed, int64_t size,
+                        const tn_tie *other)
+{
+    tn_specimen probe = *specimen;
+    int64_t before, after;
+    tn_tie_resize(changed, size, &probe);
+    if (tn_specimen_infer(specimen, &before) || tn_specimen_infer(&probe, &after) == TN_OK)
+        return 0;
+    for (int64_t fitting = 1; fitting < other->size && fitting <= LARGEST_FITTING; fitting++) {
+        tn_tie_resize(other, fitting, &probe);
+        if (tn_specimen_infer(&probe, &after) == TN_OK)
+            return after <= before ? fitting : 0;
+    }
+    return 0;
 }
 
 /* ---- Layouts ---- */

@@ -1,11 +1,10 @@
 /* Makes a failing call smaller and plainer, one change at a time, for as long as it still fails. */
-#include "check/proof.h"
+#include "check/inquiry.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* A long range is cut into at most this many pieces, and a short one into single elements. */
-enum { MOST_PIECES = 8, SHORT_RANGE = 160 };
+enum { LONGEST_PAIRED = 2048 };
 
 tn_verdict tn_inquire(const tn_inquiry *inquiry, const tn_specimen *specimen, tn_outcome *outcome)
 {
@@ -28,15 +27,13 @@ static bool has_time(tn_inquiry *inquiry)
     return inquiry->finished;
 }
 
-/* NULL once the time is up, which ends each step below. */
-static tn_specimen *candidate(tn_inquiry *inquiry)
+tn_specimen *tn_candidate(tn_inquiry *inquiry)
 {
     tn_specimen *copy = has_time(inquiry) ? tn_specimen_copy(inquiry->smallest) : NULL;
     inquiry->finished = copy != NULL;
     return copy;
 }
 
-/* Takes the candidate over, and keeps it if it was changed and still fails. */
 static tn_verdict offer(tn_inquiry *inquiry, tn_specimen *specimen, bool changed)
 {
     tn_outcome outcome;
@@ -51,7 +48,7 @@ static tn_verdict offer(tn_inquiry *inquiry, tn_specimen *specimen, bool changed
     return verdict;
 }
 
-static bool accepts(tn_inquiry *inquiry, tn_specimen *specimen, bool changed)
+bool tn_accepts(tn_inquiry *inquiry, tn_specimen *specimen, bool changed)
 {
     return offer(inquiry, specimen, changed) == TN_VERDICT_FAILED;
 }
@@ -63,8 +60,8 @@ static bool drop_traits(tn_inquiry *inquiry, int input, uint32_t dropped)
     const tn_held *held = &inquiry->smallest->inputs[input];
     if (held->kind != TN_HELD_TENSOR || !(tn_traits_of(&held->layout) & dropped))
         return false;
-    tn_specimen *next = candidate(inquiry);
-    return accepts(inquiry, next, next && !tn_held_cut(&next->inputs[input], 0, 0, 0, ~dropped));
+    tn_specimen *next = tn_candidate(inquiry);
+    return tn_accepts(inquiry, next, next && !tn_held_cut(&next->inputs[input], 0, 0, 0, ~dropped));
 }
 
 static bool simplify_layouts(tn_inquiry *inquiry)
@@ -81,26 +78,18 @@ static bool simplify_layouts(tn_inquiry *inquiry)
 
 /* ---- Sizes ---- */
 
-static int64_t integer_at(const tn_held *held, int64_t element)
-{
-    size_t size = tn_dtype_size(held->dtype);
-    uint64_t bits = 0, sign = tn_dtype_in(held->dtype, TN_SIGNED) ? 1ULL << (8 * size - 1) : 0;
-    memcpy(&bits, held->bytes + (size_t)element * size, size);
-    return (int64_t)((bits ^ sign) - sign);
-}
-
 /* Makes what may be indices into an axis follow a cut of it. */
 static bool follow_cut(tn_held *held, int64_t old_size, int64_t start, int64_t stop)
 {
     if (held->kind != TN_HELD_TENSOR || !tn_dtype_in(held->dtype, TN_INTEGERS))
         return false;
     for (int64_t i = 0; i < held->length; i++)
-        if (integer_at(held, i) < -old_size || integer_at(held, i) >= old_size)
+        if (tn_held_integer(held, i) < -old_size || tn_held_integer(held, i) >= old_size)
             return false;
     int64_t new_size = old_size - (stop - start);
     size_t size = tn_dtype_size(held->dtype);
     for (int64_t i = 0; i < held->length; i++) {
-        int64_t given = integer_at(held, i), index = given < 0 ? given + old_size : given;
+        int64_t given = tn_held_integer(held, i), index = given < 0 ? given + old_size : given;
         index = index >= stop ? index - (stop - start) : index % new_size;
         index -= given < 0 ? new_size : 0;
         memcpy(held->bytes + (size_t)i * size, &index, size);
@@ -112,7 +101,7 @@ static bool cut(tn_inquiry *inquiry, tn_tie *tie, int64_t start, int64_t stop)
 {
     tn_verdict verdict = TN_VERDICT_SKIPPED;
     for (int follow = 0; follow < 2 && verdict == TN_VERDICT_SKIPPED; follow++) {
-        tn_specimen *next = candidate(inquiry);
+        tn_specimen *next = tn_candidate(inquiry);
         bool whole = next != NULL, changed = !follow;
         for (int i = 0; whole && i < TN_MAX_INPUTS; i++) {
             if (tie->axes[i])
@@ -127,10 +116,16 @@ static bool cut(tn_inquiry *inquiry, tn_tie *tie, int64_t start, int64_t stop)
     return verdict == TN_VERDICT_FAILED;
 }
 
-/* Short starts of the axis come first: they are cheap, and one past a power of two has a tail. */
+/* 1, 2, 3, 5, 9 and so on: one past a power of two has a tail. */
+static int64_t next_size(int64_t size)
+{
+    return size < 3 ? size + 1 : 2 * size - 1;
+}
+
+/* Short starts of the axis come first, since they are cheap. */
 static void keep_start(tn_inquiry *inquiry, tn_tie *tie)
 {
-    for (int64_t kept = 1; kept < tie->size; kept = kept < 3 ? kept + 1 : 2 * kept - 1)
+    for (int64_t kept = 1; kept < tie->size; kept = next_size(kept))
         if (cut(inquiry, tie, kept, tie->size))
             return;
 }
@@ -139,7 +134,7 @@ static void keep_start(tn_inquiry *inquiry, tn_tie *tie)
 static void remove_pieces(tn_inquiry *inquiry, tn_tie *tie)
 {
     for (int64_t piece = tie->size / 2; piece > 0 && has_time(inquiry); piece /= 2) {
-        bool all = tie->size <= SHORT_RANGE || tie->size / piece <= MOST_PIECES;
+        bool all = tie->size <= TN_SHORT_RANGE || tie->size / piece <= TN_MOST_PIECES;
         for (int64_t stop = tie->size; stop >= piece && tie->size > piece; stop -= piece)
             if (!cut(inquiry, tie, stop - piece, stop) && !all)
                 break;
@@ -165,6 +160,36 @@ static bool shorten_axes(tn_inquiry *inquiry, void (*step)(tn_inquiry *inquiry, 
     return progress;
 }
 
+/* Keeps the start of one axis, and of another as much as then fits. */
+static bool cut_pair(tn_inquiry *inquiry, tn_tie *pair, int64_t size)
+{
+    int64_t sizes[2] = {size, tn_fitting_size(inquiry->smallest, &pair[0], size, &pair[1])};
+    tn_specimen *next = sizes[1] ? tn_candidate(inquiry) : NULL;
+    bool whole = next != NULL;
+    for (int k = 0; whole && k < 2; k++) {
+        for (int i = 0; whole && i < TN_MAX_INPUTS; i++)
+            whole = !pair[k].axes[i] ||
+                    !tn_held_cut(&next->inputs[i], pair[k].axes[i], sizes[k], pair[k].size, ~0U);
+        tn_tie_resize(&pair[k], sizes[k], next);
+    }
+    return tn_accepts(inquiry, next, whole);
+}
+
+/* For sizes that follow from each other without being equal, as a convolution's input and output.
+ */
+static bool shorten_pairs(tn_inquiry *inquiry)
+{
+    tn_tie sizes[TN_MAX_TIES];
+    int count = tn_list_sizes(inquiry->smallest, sizes);
+    for (int first = 0; first < count; first++)
+        for (int second = 0; second < count && sizes[first].size <= LONGEST_PAIRED; second++)
+            for (int64_t size = 1; second != first && size < sizes[first].size;
+                 size = next_size(size))
+                if (cut_pair(inquiry, (tn_tie[]){sizes[first], sizes[second]}, size))
+                    return true;
+    return false;
+}
+
 /* Drops the axes of size 1 that lie that far from the end, in the inputs of `mask`. */
 static bool drop_axis(tn_inquiry *inquiry, uint32_t mask, int from_end)
 {
@@ -173,7 +198,7 @@ static bool drop_axis(tn_inquiry *inquiry, uint32_t mask, int from_end)
         const tn_shape *shape = &inquiry->smallest->inputs[i].layout.shape;
         int axis = shape->rank - from_end;
         if (!(mask >> i & 1) || axis < 0 || shape->sizes[axis] != 1 ||
-            (!next && !(next = candidate(inquiry))))
+            (!next && !(next = tn_candidate(inquiry))))
             continue;
         tn_layout *layout = &next->inputs[i].layout;
         for (layout->shape.rank--; axis < layout->shape.rank; axis++) {
@@ -181,7 +206,7 @@ static bool drop_axis(tn_inquiry *inquiry, uint32_t mask, int from_end)
             layout->strides[axis] = layout->strides[axis + 1];
         }
     }
-    return accepts(inquiry, next, next != NULL);
+    return tn_accepts(inquiry, next, next != NULL);
 }
 
 /* A matrix stays one: a product of matrices is easier to read than one of vectors. */
@@ -203,10 +228,10 @@ static bool lower_ranks(tn_inquiry *inquiry)
 /* A change of these must not make the call larger. With `strictly`, it must make it smaller. */
 static bool accepts_if_small(tn_inquiry *inquiry, tn_specimen *next, bool strictly)
 {
-    int64_t before, after;
-    return accepts(inquiry, next,
-                   next && !tn_specimen_infer(inquiry->smallest, &before) &&
-                       !tn_specimen_infer(next, &after) && after + strictly <= before);
+    int64_t before = 0, after = 0;
+    return tn_accepts(inquiry, next,
+                      next && !tn_specimen_infer(inquiry->smallest, &before) &&
+                          !tn_specimen_infer(next, &after) && after + strictly <= before);
 }
 
 static void drop_options(tn_inquiry *inquiry)
@@ -214,123 +239,55 @@ static void drop_options(tn_inquiry *inquiry)
     const tn_op_def *def = &inquiry->smallest->op->def;
     tn_specimen *next;
     for (int i = def->input_count - 1; i >= def->input_count - def->optional_inputs; i--) {
-        if (inquiry->smallest->inputs[i].kind == TN_HELD_ABSENT || !(next = candidate(inquiry)))
+        if (inquiry->smallest->inputs[i].kind == TN_HELD_ABSENT || !(next = tn_candidate(inquiry)))
             continue;
         free(next->inputs[i].bytes);
         next->inputs[i] = (tn_held){0};
         accepts_if_small(inquiry, next, false);
     }
     for (int i = 0; i < def->attribute_count; i++) {
-        if (def->attributes[i].required || !(next = candidate(inquiry)))
+        if (def->attributes[i].required || !(next = tn_candidate(inquiry)))
             continue;
         next->attributes[i] = def->attributes[i].fallback;
         accepts_if_small(inquiry, next, false);
     }
 }
 
+/* Small values are tried first, as for an axis. `entry` is for a list. */
+static bool lessen_attribute(tn_inquiry *inquiry, int attribute, int entry)
+{
+    tn_attribute_type type = inquiry->smallest->op->def.attributes[attribute].type;
+    const tn_attribute *old = &inquiry->smallest->attributes[attribute];
+    double size = type == TN_ATTRIBUTE_NUMBER ? old->number
+                  : type == TN_ATTRIBUTE_LIST ? (double)old->list.sizes[entry]
+                                              : (double)old->integer;
+    tn_specimen *next;
+    for (int64_t less = 1;
+         (double)less < size && less < TN_SPECIMEN_LIMIT && (next = tn_candidate(inquiry));
+         less = next_size(less)) {
+        tn_attribute *value = &next->attributes[attribute];
+        if (type == TN_ATTRIBUTE_NUMBER)
+            value->number = (double)less;
+        else
+            *(type == TN_ATTRIBUTE_LIST ? &value->list.sizes[entry] : &value->integer) = less;
+        if (accepts_if_small(inquiry, next, true))
+            return true;
+    }
+    return false;
+}
+
 /* For sizes that an attribute gives, such as the shape of `zeros`. */
-static bool halve_attributes(tn_inquiry *inquiry)
+static bool lessen_attributes(tn_inquiry *inquiry)
 {
     const tn_op_def *def = &inquiry->smallest->op->def;
     bool progress = false;
     for (int i = 0; i < def->attribute_count; i++) {
-        bool list = def->attributes[i].type == TN_ATTRIBUTE_LIST;
-        int count = list ? inquiry->smallest->attributes[i].list.rank
-                         : def->attributes[i].type == TN_ATTRIBUTE_INTEGER;
-        tn_specimen *next;
-        for (int k = 0; k < count && (next = candidate(inquiry)); k++) {
-            int64_t *size =
-                list ? &next->attributes[i].list.sizes[k] : &next->attributes[i].integer;
-            *size -= *size / 2;
-            progress |= accepts_if_small(inquiry, next, true);
-        }
-    }
-    return progress;
-}
-
-/* ---- Values ---- */
-
-static uint64_t bits_of_one(tn_dtype dtype)
-{
-    if (!tn_is_float(dtype))
-        return 1;
-    tn_float_format format = tn_float_format_of(dtype);
-    return (uint64_t)(1 - format.min_exponent) << (format.precision - 1);
-}
-
-/* Whether any element of the range is neither zero nor `bits`. */
-static bool would_change(const tn_held *held, int64_t start, int64_t stop, uint64_t bits)
-{
-    for (int64_t i = start; i < stop && i < held->length; i++)
-        if (integer_at(held, i) && (uint64_t)integer_at(held, i) != bits)
-            return true;
-    return false;
-}
-
-/* Zeros stay as they are. */
-static void set_range(tn_held *held, int64_t start, int64_t stop, uint64_t bits)
-{
-    size_t size = tn_dtype_size(held->dtype);
-    for (int64_t i = start; i < stop && i < held->length; i++)
-        if (integer_at(held, i))
-            memcpy(held->bytes + (size_t)i * size, &bits, size);
-}
-
-bool tn_held_truncate(tn_held *held, int bits)
-{
-    if (held->kind != TN_HELD_TENSOR || !tn_is_float(held->dtype))
-        return false;
-    size_t size = tn_dtype_size(held->dtype);
-    int fraction = tn_float_format_of(held->dtype).precision - 1;
-    uint64_t exponent = ((UINT64_C(1) << (8 * size - 1)) - 1) >> fraction << fraction;
-    uint64_t lost = bits < fraction ? (UINT64_C(1) << (fraction - bits)) - 1 : 0;
-    bool changed = false;
-    for (int64_t i = 0; i < held->length; i++) {
-        uint64_t value = (uint64_t)integer_at(held, i);
-        if ((value & exponent) == exponent || !(value & lost))
-            continue;
-        value &= ~lost;
-        memcpy(held->bytes + (size_t)i * size, &value, size);
-        changed = true;
-    }
-    return changed;
-}
-
-/* Ever smaller pieces, for as long as few of them resist. */
-static bool replace_values(tn_inquiry *inquiry, int input, uint64_t bits)
-{
-    bool progress = false;
-    int64_t length = inquiry->smallest->inputs[input].length, resisted = 0;
-    for (int64_t piece = length; piece > 0 && (length <= SHORT_RANGE || resisted < MOST_PIECES);
-         piece = piece > 1 ? (piece + 1) / 2 : 0) {
-        resisted = 0;
-        for (int64_t start = 0; start < length && inquiry->finished; start += piece) {
-            if (!would_change(&inquiry->smallest->inputs[input], start, start + piece, bits))
-                continue;
-            tn_specimen *next = candidate(inquiry);
-            if (next)
-                set_range(&next->inputs[input], start, start + piece, bits);
-            bool accepted = accepts(inquiry, next, next != NULL);
-            progress |= accepted;
-            resisted += !accepted;
-        }
-    }
-    return progress;
-}
-
-/* Zeros, else ones, else few digits. Ones would break the promise of a mean of zero. */
-static bool simplify_values(tn_inquiry *inquiry)
-{
-    bool progress = false;
-    for (int i = 0; i < TN_MAX_INPUTS; i++) {
-        tn_dtype dtype = inquiry->smallest->inputs[i].dtype;
-        progress |= replace_values(inquiry, i, 0);
-        if (inquiry->smallest->sums != TN_SUMS_ZERO_MEAN)
-            progress |= replace_values(inquiry, i, bits_of_one(dtype));
-        tn_specimen *next;
-        for (int bits = 0; bits < 32 && tn_is_float(dtype) && (next = candidate(inquiry));
-             bits += bits < 4 ? 2 : 4)
-            progress |= accepts(inquiry, next, tn_held_truncate(&next->inputs[i], bits));
+        tn_attribute_type type = def->attributes[i].type;
+        int count = type == TN_ATTRIBUTE_LIST
+                        ? inquiry->smallest->attributes[i].list.rank
+                        : type == TN_ATTRIBUTE_INTEGER || type == TN_ATTRIBUTE_NUMBER;
+        for (int entry = 0; entry < count; entry++)
+            progress |= lessen_attribute(inquiry, i, entry);
     }
     return progress;
 }
@@ -338,10 +295,10 @@ static bool simplify_values(tn_inquiry *inquiry)
 /* A failure against the bound that holds for any data needs no promise about the data. */
 static void weaken_rule(tn_inquiry *inquiry)
 {
-    tn_specimen *next = inquiry->smallest->sums == TN_SUMS_ANY_DATA ? NULL : candidate(inquiry);
+    tn_specimen *next = inquiry->smallest->sums == TN_SUMS_ANY_DATA ? NULL : tn_candidate(inquiry);
     if (next)
         next->sums = TN_SUMS_ANY_DATA;
-    accepts(inquiry, next, next != NULL);
+    tn_accepts(inquiry, next, next != NULL);
 }
 
 /* The `infer` of an op that is in no registry may trust its shapes, unless they all broadcast. */
@@ -362,10 +319,12 @@ void tn_shrink(tn_inquiry *inquiry)
         if (reshapes) {
             progress |= shorten_axes(inquiry, remove_pieces);
             drop_options(inquiry);
-            progress |= halve_attributes(inquiry);
+            progress |= lessen_attributes(inquiry);
             progress |= lower_ranks(inquiry);
+            if (!progress && !(inquiry->smallest->op->def.flags & TN_OP_ELEMENTWISE))
+                progress = shorten_pairs(inquiry);
         }
         weaken_rule(inquiry);
-        progress |= simplify_values(inquiry);
+        progress |= tn_simplify_values(inquiry);
     }
 }

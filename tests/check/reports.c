@@ -30,8 +30,8 @@ Test(reports, a_run_that_checks_nothing_does_not_look_like_a_pass)
 
 Test(reports, a_file_that_cannot_be_written_is_an_error)
 {
-    EXPECT_RUN("mkdir -p r/report.html; " TENON "check --backend cpu --op relu --case 330 --out r",
-               2, "cannot write r/report.html");
+    EXPECT_RUN("mkdir -p r/report.html; " TENON "check --backend cpu --op relu --case 0 --out r", 2,
+               "cannot write r/report.html");
 }
 
 Test(reports, the_command_that_repeats_a_case_loads_the_same_plugins)

@@ -4,7 +4,7 @@
 FOLDER_SUITE(runs);
 
 /* float32, flipped, with ordinary values. */
-#define STRUCK_CASE "339"
+#define STRUCK_CASE "9"
 
 Test(runs, a_crash_fails_its_case_and_the_run_goes_on)
 {
