@@ -194,9 +194,10 @@ tn_status tn_case_draw(tn_case *c, uint64_t seed, int64_t budget)
 {
     const tn_op_def *def = &c->op->def;
     start_sampler(c, seed, budget);
-    def->samples(&c->sampler);
     if (c->layout == TN_CASE_LONG)
-        tn_lengthen(c);
+        tn_sample_long(c);
+    else
+        def->samples(&c->sampler);
     int64_t always = tn_sample_integer(&c->sampler, 0, c->sampler.input_count - 1);
     tn_status status = TN_OK;
     for (int i = 0; !status && i < c->sampler.input_count; i++) {

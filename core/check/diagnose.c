@@ -87,14 +87,16 @@ static bool note_tail(const tn_pattern *pattern, json_t *notes)
     return true;
 }
 
-/* A few wrong elements may lie at the end by chance, or because they are past a size. A tail is
- * still one, after a single short block, once the call has been shrunk. */
+/* Wrong elements may also lie at the end because they are past a size or, if there is just one, by
+ * chance. What is left after shrinking tells these apart, and shows a tail that strides had hidden.
+ */
 static void note_tails(const tn_inquiry *inquiry, json_t *notes)
 {
     const tn_pattern *first = &inquiry->first.pattern, *last = &inquiry->last.pattern;
-    bool stays = last->dtype && last->first > 0 && last->first <= LONGEST_TAIL + 1;
-    if ((stays || !inquiry->finished) && !note_tail(first, notes) &&
-        2 * first->wrong < tn_shape_count(&first->shape))
+    bool by_chance = first->wrong == 1 && last->first == 0 && !(inquiry->ever & TN_SYMPTOM_STALE);
+    if (inquiry->finished && (by_chance || last->first > LONGEST_TAIL + 1))
+        return;
+    if (!note_tail(first, notes) && 2 * first->wrong < tn_shape_count(&first->shape))
         note_tail(last, notes);
 }
 

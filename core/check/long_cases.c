@@ -8,6 +8,8 @@
 /* As multiples of the long size: the elements that a tensor should have, and may have. */
 enum { WANTED_BREADTH = 2, MOST_BREADTH = 12 };
 
+enum { DRAWS = 6 };
+
 /* False if an input holds indices, which a shorter axis could put out of range. */
 static bool outline(const tn_case *c, tn_specimen *specimen)
 {
@@ -34,7 +36,7 @@ static bool is_free_of_attributes(const tn_tie *tie)
     return memcmp(tie->entries, (uint16_t[TN_MAX_ATTRIBUTES]){0}, sizeof tie->entries) == 0;
 }
 
-void tn_lengthen(tn_case *c)
+static void lengthen(tn_case *c)
 {
     tn_specimen specimen;
     tn_tie ties[TN_MAX_TIES];
@@ -64,4 +66,26 @@ void tn_lengthen(tn_case *c)
     }
     for (int i = 0; elements <= MOST_BREADTH * c->long_size && i < c->sampler.input_count; i++)
         c->sampler.inputs[i].shape = specimen.inputs[i].layout.shape;
+}
+
+/* A matrix has a role for each axis, where a vector or a scalar leaves some out. */
+static int roles_in(const tn_sampler *sampler)
+{
+    int roles = 0;
+    for (int i = 0; i < sampler->input_count; i++)
+        roles += sampler->inputs[i].shape.rank < 2 ? sampler->inputs[i].shape.rank : 2;
+    return roles;
+}
+
+void tn_sample_long(tn_case *c)
+{
+    tn_sampler start = c->sampler;
+    for (int i = 0; i < DRAWS; i++) {
+        tn_sampler draw = start;
+        c->op->def.samples(&draw);
+        start.state = draw.state;
+        if (i == 0 || roles_in(&draw) > roles_in(&c->sampler))
+            c->sampler = draw;
+    }
+    lengthen(c);
 }

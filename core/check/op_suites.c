@@ -105,9 +105,20 @@ static bool minds_sizes(const tn_case *c)
     return c->op->def.flags & TN_OP_EXACT_SUMS || tn_op_has_kernel(c->op, c->device->backend->name);
 }
 
+/* Arithmetic, sums and moves are a kernel or two. Another lowering, such as a sort's, can take the
+ * oracle seconds on the longest axis. */
+static bool affords_longest(const tn_case *c)
+{
+    uint32_t flags = c->op->def.flags;
+    return flags & (TN_OP_ELEMENTWISE | TN_OP_EXACT_SUMS) ||
+           (flags & TN_OP_KEEPS_HALVES && !(flags & TN_OP_CONSTANT)) ||
+           (c->breadth != TN_BREADTH_USUAL && minds_sizes(c));
+}
+
 static bool is_long_choice(const tn_case *c)
 {
-    if (c->data == TN_CASE_EDGES || c->breadth == TN_BREADTH_SPARING)
+    if (c->data == TN_CASE_EDGES || c->breadth == TN_BREADTH_SPARING ||
+        (c->data == TN_CASE_SMALL_INTEGERS && !affords_longest(c)))
         return false;
     if (c->dtype != usual_dtype(c))
         return c->breadth == TN_BREADTH_ALL && c->dtype == TN_FLOAT16 && minds_sizes(c);

@@ -86,8 +86,8 @@ tn_tensor *tn_case_random_like(tn_case *c, const tn_tensor *x);
 
 /* ---- long_cases.c ---- */
 
-/* Gives one axis of what the sampler has described the case's long size, if the op allows that. */
-void tn_lengthen(tn_case *c);
+/* Calls the record's `samples`, and gives one axis the case's long size if the op allows that. */
+void tn_sample_long(tn_case *c);
 
 /* ---- gradients.c ---- */
 

@@ -54,14 +54,17 @@ Test(faults, a_diagnosis_gives_the_exact_size_and_only_what_is_true)
     cr_expect_eq(count_at(proof, "elements"), 2);
 }
 
-/* With no op named, and so with the cases that each op gets in a whole run. */
+/* With no op named. Each run is ended by its first failure, when grep closes the pipe. */
 Test(faults, the_whole_suite_catches_every_fault)
 {
     if (!getenv("TENON_TEST_HUGE"))
         cr_skip_test("it takes minutes; set TENON_TEST_HUGE=1");
 #define FAULT_NAME(name, ...) #name,
     static const char *const faults[] = {PLANTED_FAULTS(FAULT_NAME)};
-    cr_expect_eq(count_at(tenon_json("", 0, "check --backend planted"), "failed"), 0);
-    for (size_t i = 0; i < sizeof faults / sizeof *faults; i++)
-        cr_expect_gt(count_at(tenon_json(faults[i], 1, "check --backend planted"), "failed"), 0);
+    tenon_json("", 0, "check --backend planted");
+    for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) {
+        setenv("TENON_TEST_FAULT", faults[i], 1);
+        EXPECT_RUN("echo $TENON_TEST_FAULT; " TENON "check --backend planted | grep -m 1 ^FAILED",
+                   0, "planted:0");
+    }
 }
