@@ -11,9 +11,12 @@ typedef union value {
     uint64_t bits;
 } value;
 
+#define SIZE(NAME, name, type) [TN_##NAME] = sizeof(type),
+static const int sizes[32] = {TN_DTYPES(SIZE)};
+
 static value wrap(uint64_t bits, tn_dtype dtype)
 {
-    uint64_t top = UINT64_C(1) << (8 * tn_dtype_size(dtype) - 1), low = bits & (2 * top - 1);
+    uint64_t top = UINT64_C(1) << (8 * sizes[dtype] - 1), low = bits & (2 * top - 1);
     return (value){.bits = tn_dtype_in(dtype, TN_SIGNED) ? (low ^ top) - top : low};
 }
 
@@ -21,8 +24,10 @@ static value load(tn_dtype dtype, const void *buffer, int64_t at)
 {
     if (tn_dtype_in(dtype, TN_REALS))
         return (value){dtype == TN_FLOAT32 ? ((float *)buffer)[at] : ((double *)buffer)[at]};
-    uint64_t bits = 0; /* little-endian */
-    memcpy(&bits, (char *)buffer + at * (int64_t)tn_dtype_size(dtype), tn_dtype_size(dtype));
+    uint64_t bits = sizes[dtype] == 8   ? ((uint64_t *)buffer)[at]
+                    : sizes[dtype] == 4 ? ((uint32_t *)buffer)[at]
+                    : sizes[dtype] == 2 ? ((uint16_t *)buffer)[at]
+                                        : ((uint8_t *)buffer)[at];
     if (!tn_dtype_in(dtype, TN_HALVES))
         return wrap(bits, dtype);
     int digits = dtype == TN_FLOAT16 ? 10 : 7, bias = (1 << (14 - digits)) - 1;
@@ -43,16 +48,20 @@ static void store(tn_dtype dtype, void *buffer, int64_t at, value v)
     }
     if (dtype == TN_FLOAT32)
         ((float *)buffer)[at] = (float)v.real;
-    else
-        memcpy((char *)buffer + at * (int64_t)tn_dtype_size(dtype), &v, tn_dtype_size(dtype));
+    else if (dtype == TN_FLOAT64)
+        ((double *)buffer)[at] = v.real;
+    else if (sizes[dtype] == 8)
+        ((uint64_t *)buffer)[at] = v.bits;
+    else /* little-endian */
+        memcpy((char *)buffer + at * sizes[dtype], &v, (size_t)sizes[dtype]);
 }
 
 /* The bits that `v` has as `from`, read as `to`. With one dtype for both, that rounds or wraps. */
 static value reinterpret(value v, tn_dtype from, tn_dtype to)
 {
-    tn_number bits;
-    store(from, &bits, 0, v);
-    return load(to, &bits, 0);
+    tn_number stored = {0}, loaded; /* two, since C reads no object as another type */
+    store(from, &stored, 0, v);
+    return load(to, memcpy(&loaded, &stored, sizeof stored), 0);
 }
 
 static value cast(value v, tn_dtype from, tn_dtype to)
@@ -66,7 +75,7 @@ static value cast(value v, tn_dtype from, tn_dtype to)
         v.real = sign ? (double)v.integer : (double)v.bits;
     if (!real || tn_dtype_in(to, TN_FLOATS))
         return reinterpret(v, to, to);
-    uint64_t largest = UINT64_MAX >> (64 - 8 * tn_dtype_size(to) + tn_dtype_in(to, TN_SIGNED));
+    uint64_t largest = UINT64_MAX >> (64 - 8 * sizes[to] + tn_dtype_in(to, TN_SIGNED));
     if (isnan(v.real) || (v.real < 0 && tn_dtype_in(to, TN_UNSIGNED)))
         return (value){.bits = 0};
     if (fabs(v.real) >= (double)largest + 1)
@@ -96,7 +105,9 @@ static double on_reals(tn_opcode opcode, double a, double b)
 static uint64_t on_integers(tn_opcode opcode, value a, value b, bool sign)
 {
     uint64_t x = a.bits, y = b.bits, fill = sign && a.integer < 0 ? UINT64_MAX : 0, power = 1;
-    uint64_t quotient = !y ? 0 : !sign ? x / y : b.integer == -1 ? -x : (uint64_t)(a.integer / b.integer);
+    uint64_t quotient = 0;
+    if (y && (opcode == TN_OPCODE_DIVIDE || opcode == TN_OPCODE_FMOD))
+        quotient = !sign ? x / y : b.integer == -1 ? -x : (uint64_t)(a.integer / b.integer);
     bool below = sign ? a.integer < b.integer : x < y;
     for (uint64_t left = y, base = x; opcode == TN_OPCODE_POW && left; left /= 2, base *= base)
         power *= left % 2 ? base : 1;
