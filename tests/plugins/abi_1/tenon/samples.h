@@ -42,6 +42,9 @@ TN_API void tn_sample_input(tn_sampler *sampler, tn_shape shape, tn_domain domai
 TN_API void tn_sample_integers(tn_sampler *sampler, tn_shape shape, tn_dtype dtype, int64_t low,
                                int64_t high);
 
+/* Adds a vector of `count` int64 that rise, from 0 to below `limit`, which is at least `count`. */
+TN_API void tn_sample_rising(tn_sampler *sampler, int64_t count, int64_t limit);
+
 /* Adds a scalar: an integer one, rounded, unless the case's dtype is a float. */
 TN_API void tn_sample_scalar(tn_sampler *sampler, double value);
 
