@@ -15,6 +15,7 @@ typedef struct trainer {
     int64_t whole_batch; /* of all ranks together */
     int64_t batches;     /* in an epoch */
     tn_tensor *order;    /* this epoch's shuffle */
+    tn_graph *step;      /* `learn`, once it is traced */
 } trainer;
 
 static int64_t smaller(int64_t a, int64_t b)
@@ -95,7 +96,12 @@ static tn_status train_step(trainer *self, int64_t number, double *loss_value)
     tn_scope *scope = tn_scope_open();
     tn_tensor *picks = tn_slice(self->order, TN_CUTS(TN_RANGE(first, first + self->chosen->batch)));
     tn_tensor *loss;
-    tn_status status = learn(self, &picks, &loss);
+    tn_status status = TN_OK;
+    if (!self->chosen->eager && !self->step)
+        status = tn_trace(learn, self, &picks, 1, 1, NULL, &self->step);
+    if (status == TN_OK)
+        status =
+            self->step ? tn_graph_run(self->step, &picks, 1, &loss, 1) : learn(self, &picks, &loss);
     if (status == TN_OK)
         status = tn_item(loss, loss_value);
     tn_scope_close(scope); /* frees every temporary */
@@ -199,6 +205,7 @@ int main(int argc, char **argv)
     tn_scope *scope = tn_scope_open();
     if (status == TN_OK)
         status = run_all(&self);
+    tn_graph_free(self.step);
     tn_optimizer_free(self.run.state.optimizer);
     tn_model_free(self.run.state.model);
     tn_scope_close(scope);

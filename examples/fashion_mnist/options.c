@@ -28,6 +28,7 @@ static const char usage[] =
     "  --save-every N     steps between checkpoints; 0 for none on the way (500)\n"
     "  --data DIR         the four IDX files, gzipped or plain\n"
     "                     (TENON_FASHION_MNIST, else " DEFAULT_DATA ")\n"
+    "  --eager            run a step op by op, and not as a compiled graph\n"
     "  --trace            print each step's exact loss, and the device allocations so far\n"
     "  --help             print this text\n"
     "\n"
@@ -46,6 +47,7 @@ static const struct option known[] = {
     {"checkpoint", required_argument, NULL, 'c'},
     {"save-every", required_argument, NULL, 'v'},
     {"data", required_argument, NULL, 'd'},
+    {"eager", no_argument, NULL, 'g'},
     {"trace", no_argument, NULL, 't'},
     {"help", no_argument, NULL, 'h'},
     {0},
@@ -117,6 +119,9 @@ static tn_status apply(int code, const char *word, options *chosen)
         return parse_count("--save-every", 0, INT64_MAX, &chosen->save_every);
     case 'd':
         chosen->data = optarg;
+        return TN_OK;
+    case 'g':
+        chosen->eager = true;
         return TN_OK;
     case 't':
         chosen->trace = true;

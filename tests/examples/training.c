@@ -37,6 +37,18 @@ Test(training, gives_the_same_bits_at_1_2_and_5_threads)
     }
 }
 
+Test(training, the_compiled_step_gives_the_losses_of_the_eager_one)
+{
+    write_data(2);
+    static const char *const runs[] = {"", "--model cnn --width 3 --batch 9",
+                                       "--model cnn --width 3 --batch 9 --precision float16"};
+    for (int i = 0; i < 3; i++) {
+        trace compiled = trace_of(succeed(EXAMPLE "--steps 6 --trace %s", runs[i]), 6);
+        trace eager = trace_of(succeed(EXAMPLE "--steps 6 --trace --eager %s", runs[i]), 6);
+        cr_expect_leq(largest_gap(&compiled, &eager), 1e-4, "%s", runs[i]);
+    }
+}
+
 Test(training, another_seed_gives_another_run)
 {
     write_data(1);

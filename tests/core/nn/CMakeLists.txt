@@ -1,5 +1,6 @@
 # record_training.py has PyTorch write expected.safetensors.
-tenon_add_test_program(test_nn fixture.c checkpoints.c layers.c optimizers.c transformers.c weights.c)
+tenon_add_test_program(test_nn fixture.c checkpoints.c compiled.c layers.c optimizers.c
+    transformers.c weights.c)
 foreach(backend ref cpu)
     add_test(NAME nn_${backend} COMMAND test_nn)
     set_tests_properties(nn_${backend} PROPERTIES ENVIRONMENT
