@@ -243,10 +243,12 @@ static void note_precision(const tn_inquiry *inquiry, json_t *notes)
     if (!single && !(share > 0x1p-16 && share < 0x1p-5))
         return;
     bool inputs_rounded = passes_with_bits(inquiry, single ? 23 : 10);
-    /* One term lost from a long sum is as small, but does not show in a short one. */
+    /* One term lost from a long sum is as small, and so is the wrong one of two close values.
+     * Neither leaves a small error in a small case. */
+    const tn_pattern *last = &inquiry->last.pattern;
     int64_t elements = 0;
-    if (!inputs_rounded &&
-        (tn_specimen_infer(inquiry->smallest, &elements) || elements > SMALL_CASE))
+    bool small = tn_specimen_infer(inquiry->smallest, &elements) == TN_OK && elements <= SMALL_CASE;
+    if (!inputs_rounded && !(small && last->largest_error < 0x1p-5 * last->largest_value))
         return;
     note(notes, "precision", "The error, %.2g of the largest value, is the size of %s.%s", share,
          single ? "float32 rounding" : "TF32 or half precision",

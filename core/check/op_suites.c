@@ -138,9 +138,11 @@ static bool choose_values(tn_case *c, tn_case_report *report)
         return is_long_choice(c);
     if (c->breadth == TN_BREADTH_SPARING)
         return is_sparing_choice(c);
-    /* Each dtype meets each layout; but for the plainest, the classes of values take turns. */
+    /* Each dtype meets each layout. The classes of values take turns, but for the plainest layout,
+     * and for the usual dtype of a named kernel, which may decline many cases. */
     return c->breadth == TN_BREADTH_ALL || c->breadth == TN_BREADTH_RANDOM ||
            c->layout == TN_CASE_CONTIGUOUS ||
+           (c->dtype == usual_dtype(c) && tn_op_has_kernel(c->op, c->device->backend->name)) ||
            (c->dtype + c->layout + c->seed) % TN_CASE_DATA == c->data;
 }
 

@@ -13,10 +13,10 @@ set_target_properties(test_plugin_planted PROPERTIES
 pkg_check_modules(Jansson REQUIRED IMPORTED_TARGET jansson)
 tenon_add_test_program(test_check allclose.c common.c faults.c files.c reports.c runs.c)
 target_link_libraries(test_check PRIVATE PkgConfig::Jansson)
-foreach(part allclose faults files reports runs)
+foreach(part allclose faults files hangs reports runs)
     add_test(NAME check/${part} COMMAND test_check --filter ${part}/*)
 endforeach()
-set_tests_properties(check/allclose check/faults PROPERTIES LABELS slow)
+set_tests_properties(check/allclose check/faults check/hangs PROPERTIES LABELS slow)
 
 add_test(NAME check/browser COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/browser
     $<TARGET_FILE:tenon_command> $<TARGET_FILE:test_plugin_planted>)

@@ -52,6 +52,9 @@ Test(faults, a_diagnosis_gives_the_exact_size_and_only_what_is_true)
         at(tenon_json("max_loses_nan", 1, "check --backend planted --op max"), "failures.0.proof");
     cr_expect_str_eq(kinds_of(proof), "values ");
     cr_expect_eq(count_at(proof, "elements"), 2);
+    proof =
+        at(tenon_json("clamped_index", 1, "check --backend planted --op take"), "failures.0.proof");
+    cr_expect(proof && !strstr(kinds_of(proof), "precision"));
 }
 
 /* With no op named. Each run is ended by its first failure, when grep closes the pipe. */

@@ -27,8 +27,11 @@ Test(runs, a_crash_in_the_backward_pass_is_saved_as_that_call)
     tenon_json("", 0, "replay %s", text_at(proof, "file"));
 }
 
-/* A loaded machine can only make more cases count as hung. */
-Test(runs, a_hang_fails_its_case_and_the_run_goes_on)
+/* A suite of its own, which the sanitizers' build leaves out: there a long case can take seconds.
+ */
+FOLDER_SUITE(hangs);
+
+Test(hangs, a_hang_fails_its_case_and_the_run_goes_on)
 {
     json_t *report = tenon_json("hang", 1, "check --backend planted --op sin --timeout 2");
     cr_expect(strstr(text_at(report, "failures.0.message"), "hung: it gave no answer in 2 s"));
