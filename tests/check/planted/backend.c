@@ -222,8 +222,8 @@ const tn_plugin *tn_plugin_entry(void)
                                        planted_open,   planted_close,   planted_alloc,
                                        planted_free,   planted_copy,    planted_prepare,
                                        planted_launch, planted_release, .sync = planted_sync};
-    static const tn_named_kernel kernels[] = {{"softmax", "planted", planted_softmax},
-                                              {"var", "planted", planted_variance}};
+    static const tn_named_kernel kernels[] = {{"softmax", "planted", .run = planted_softmax},
+                                              {"var", "planted", .run = planted_variance}};
     static const tn_plugin plugin = {TN_PLUGIN_HEADER, .backends = &backend, .backend_count = 1,
                                      .kernels = kernels, .kernel_count = 2};
     return &plugin;
