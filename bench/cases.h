@@ -14,6 +14,7 @@ typedef struct workload {
     tn_optimizer *optimizer;
     tn_layer *model;
     tn_kv_cache *cache;
+    tn_graph *graph; /* of a compiled case, from its first run on */
 } workload;
 
 typedef struct case_sizes {
@@ -29,6 +30,7 @@ typedef struct bench_case {
     tn_tensor *(*run)(workload *work);
     bool streams; /* its floor is reading each input once and writing the result once */
     case_sizes cpu, gpu;
+    bool compiled; /* `run` is traced once, with the inputs as captures */
 } bench_case;
 
 extern const bench_case bench_cases[];

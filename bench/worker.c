@@ -38,6 +38,7 @@ static void unload(void)
 {
     if (!work_scope)
         return;
+    tn_graph_free(work.graph);
     tn_optimizer_free(work.optimizer);
     tn_kv_cache_free(work.cache);
     tn_model_free(work.model);
@@ -67,6 +68,21 @@ static tn_status load(const char *name, bool to_check)
         return entry->prepare(&work, odd ? sizes_of(entry)->odd : sizes_of(entry)->usual);
     }
     return status != TN_OK ? status : tn_fail(TN_ERROR_ARGUMENT, "no case is named '%s'", name);
+}
+
+static tn_status traced(void *context, tn_tensor *const *inputs, tn_tensor **outputs)
+{
+    (void)inputs;
+    return tn_status_of(outputs[0] = prepared->run(context));
+}
+
+static tn_tensor *run_case(workload *loaded)
+{
+    if (!prepared->compiled)
+        return prepared->run(loaded);
+    tn_status status =
+        loaded->graph ? TN_OK : tn_trace(traced, loaded, NULL, 0, 1, NULL, &loaded->graph);
+    return status == TN_OK ? tn_graph_call(loaded->graph, NULL, 0) : tn_error(status);
 }
 
 static tn_status run_and_wait(tn_tensor *(*run)(workload *), int64_t runs)
@@ -124,11 +140,11 @@ static tn_status prepare(const char *name)
     for (int i = 0; status == TN_OK && i < work.input_count; i++)
         status = export_tensor(i, work.inputs[i]);
     if (status == TN_OK)
-        status = run_and_wait(prepared->run, CHECKED_RUNS - 1);
+        status = run_and_wait(run_case, CHECKED_RUNS - 1);
     if (status != TN_OK)
         return status;
     tn_scope *scope = tn_scope_open();
-    status = export_tensor(work.input_count, prepared->run(&work));
+    status = export_tensor(work.input_count, run_case(&work));
     tn_scope_close(scope);
     return status;
 }
@@ -139,7 +155,7 @@ static tn_status check(const char *name)
     if (status == TN_OK)
         status = tn_check_against(on_gpu() ? "cpu" : "ref");
     if (status == TN_OK)
-        status = run_and_wait(prepared->run, 1);
+        status = run_and_wait(run_case, 1);
     if (status == TN_OK)
         status = tn_check_against(NULL);
     return status == TN_OK && smaller_sizes_of(prepared) ? load(name, false) : status;
@@ -163,7 +179,7 @@ static tn_status measure(const char *seconds, bool of_rival)
 {
     if (!prepared || (of_rival && !rival_of(prepared)))
         return tn_fail(TN_ERROR_ARGUMENT, "no such case is prepared");
-    tn_tensor *(*run)(workload *) = of_rival ? rival_of(prepared)->run : prepared->run;
+    tn_tensor *(*run)(workload *) = of_rival ? rival_of(prepared)->run : run_case;
     double samples[MAX_SAMPLES], deadline = now() + strtod(seconds, NULL);
     int count = 0;
     int64_t runs = 1;
@@ -191,7 +207,7 @@ static tn_status name_rival(void)
     if (!other)
         return TN_OK;
     tn_scope *scope = tn_scope_open();
-    tn_tensor *close = tn_isclose(other->run(&work), prepared->run(&work), 1e-5, 1e-6, false);
+    tn_tensor *close = tn_isclose(other->run(&work), run_case(&work), 1e-5, 1e-6, false);
     double agree = 0;
     tn_status status = tn_item(tn_all(close, TN_ALL_AXES, false), &agree);
     tn_scope_close(scope);

@@ -24,6 +24,13 @@ static bool uses(const tn_kernel_spec *spec, tn_opcode opcode)
     return false;
 }
 
+/* No single op has all three. */
+static bool is_fused(const tn_kernel_spec *spec)
+{
+    return uses(spec, TN_OPCODE_NEGATIVE) && uses(spec, TN_OPCODE_DIVIDE) &&
+           uses(spec, TN_OPCODE_IMMEDIATE);
+}
+
 static tn_status faulty_probe(int *count)
 {
     *count = 2;
@@ -56,6 +63,8 @@ static tn_status faulty_prepare(void *device, const tn_kernel_spec *spec, void *
 {
     if (has_fault("declines") && uses(spec, TN_OPCODE_ERF))
         return tn_fail(TN_ERROR_UNSUPPORTED, "no erf here");
+    if (has_fault("declines_fused") && is_fused(spec))
+        return tn_fail(TN_ERROR_UNSUPPORTED, "the program is too long");
     return ref->prepare(device, spec, kernel);
 }
 
@@ -66,6 +75,8 @@ static void spoil(const tn_kernel_spec *spec, float *result, int64_t count)
         result[13] += 0.5F;
     for (int64_t i = 0; i < count; i++) {
         if (has_fault("one_ulp") && uses(spec, TN_OPCODE_DIVIDE) && i == count - 1)
+            result[i] = nextafterf(result[i], 0);
+        if (has_fault("fused_ulp") && is_fused(spec) && i == count - 1)
             result[i] = nextafterf(result[i], 0);
         if (has_fault("loose_exp") && uses(spec, TN_OPCODE_EXP))
             result[i] *= 1 + 0x1.8p-21F; /* 6 to 12 ULP */

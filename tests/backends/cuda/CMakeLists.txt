@@ -31,3 +31,11 @@ tenon_add_test_program(test_cuda_named test_named.c twins.c)
 add_test(NAME cuda_named COMMAND ${on_device} $<TARGET_FILE:test_cuda_named>)
 set_tests_properties(cuda_named PROPERTIES LABELS cuda
     ENVIRONMENT TENON_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache)
+
+tenon_add_test_program(test_cuda_graph test_graph.c ../../graph/graphs.c)
+add_test(NAME cuda_graph COMMAND ${on_device} $<TARGET_FILE:test_cuda_graph>)
+add_test(NAME cuda_graph_suite COMMAND
+    ${on_device} ${PROJECT_BINARY_DIR}/bin/tenon check --suite graphs --backend cuda)
+set_tests_properties(cuda_graph PROPERTIES LABELS cuda)
+set_tests_properties(cuda_graph_suite PROPERTIES LABELS "cuda;slow"
+    ENVIRONMENT TENON_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache)
