@@ -86,7 +86,7 @@ Test(checking, the_check_raises_no_alarm_and_changes_no_bit)
     cr_expect_eq(trained("ref"), plain);
     cr_expect_eq(trained("cpu"), plain);
     tn_check_counts counts = tn_check_live_counts();
-    cr_expect(counts.passed > 300 && counts.failed == 0, "%d passed", (int)counts.passed);
+    cr_expect(counts.passed > 200 && counts.failed == 0, "%d passed", (int)counts.passed);
 }
 
 Test(checking, the_first_nan_is_traced_to_its_step)

@@ -65,7 +65,7 @@ const tn_plugin *tn_plugin_entry(void)
         {UNARY("test.not_elementwise"), .flags = TN_OP_ELEMENTWISE, .lower = centred},
         {UNARY("test.running_total"), .dtypes = TN_ONLY(TN_FLOAT32), .reference = running_total},
     };
-    static const tn_named_kernel kernels[] = {{"sigmoid", "faulty", sigmoid_kernel}};
+    static const tn_named_kernel kernels[] = {{"sigmoid", "faulty", .run = sigmoid_kernel}};
     static const tn_plugin plugin = {TN_PLUGIN_HEADER, .ops = ops,
                                      .op_count = sizeof ops / sizeof *ops, .kernels = kernels,
                                      .kernel_count = 1};

@@ -28,6 +28,6 @@
 #define CUDA_NAMED_DECLARATION(op) tn_status cuda_named_##op(void *device, const tn_op_call *call);
 CUDA_NAMED_OPS(CUDA_NAMED_DECLARATION)
 
-#define CUDA_NAMED_KERNEL(op) {#op, "cuda", cuda_named_##op},
+#define CUDA_NAMED_KERNEL(op) {#op, "cuda", .run = cuda_named_##op},
 
 #endif
