@@ -3,6 +3,7 @@
 #include "dispatch/op.h"
 
 atomic_uint tn_interceptors_in_place;
+bool (*tn_follows_ops)(void);
 static _Atomic(tn_interceptor) interceptors[TN_INTERCEPT_END];
 
 void tn_set_interceptor(tn_interception place, tn_interceptor interceptor)

@@ -144,6 +144,10 @@ static inline bool tn_is_intercepted(void)
     return atomic_load_explicit(&tn_interceptors_in_place, memory_order_relaxed) != 0;
 }
 
+/* Whether a graph that this thread runs now is to make its calls op by op. Two backends fuse and
+ * lower it differently, so their steps could not be compared. It is set at start-up. */
+extern bool (*tn_follows_ops)(void);
+
 /* The label of a call made now, or NULL. In a backward pass it is that of the forward call. */
 tn_label *tn_current_label(void);
 

@@ -299,6 +299,8 @@ static tn_status run_locked(tn_graph *graph, tn_tensor *const *inputs, tn_bindin
         return status ? status : run_op_by_op(graph, binding, results);
     tn_graph_plan *plan = NULL;
     graph->stats.steps = graph->stats.scratch_bytes = 0;
+    if (tn_is_intercepted() && tn_follows_ops())
+        return run_op_by_op(graph, binding, results);
     if (!(graph->skipped >> TN_PASS_lower & 1) && !shares_gradients(graph, binding) &&
         ((status = bind_gradients(graph, binding)) || (status = plan_for(graph, binding, &plan))))
         return status;

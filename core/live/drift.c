@@ -26,7 +26,7 @@ typedef struct comparison {
     tn_drift drift;
     bool other_data; /* the first call that differs had other inputs */
     bool blurred;    /* results so far may differ unseen: outside a sample, or in a NaN's bits */
-    bool two_devices;
+    bool two_devices, met_graph;
 } comparison;
 
 /* ---- Reading ---- */
@@ -216,6 +216,7 @@ static void take_call(comparison *c, const tn_drift_options *options)
     bool blurred = c->blurred;
     tn_drift_step step = compare_results(c);
     drift->calls++;
+    c->met_graph |= a->met_graph != 0;
     drift->unchecked += a->unchecked || b->unchecked;
     if (step.different && !drift->first.site.number) {
         drift->first = drift->largest = step;
@@ -278,6 +279,9 @@ static void conclude(const comparison *c, tn_drift *drift)
     } else {
         snprintf(text, room, "The runs give the same results.");
     }
+    if (c->met_graph && drift->verdict <= TN_DRIFT_ROUNDING)
+        snprintf(text + strlen(text), room - strlen(text),
+                 " Graphs ran op by op; the live check tests their fused kernels.");
 }
 
 static tn_status walk(comparison *c, const tn_drift_options *options)

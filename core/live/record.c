@@ -22,6 +22,7 @@ typedef struct recording {
     int64_t calls, bytes;
     tn_rows signatures;
     bool met_fault; /* after which nothing is checked: only the first is told */
+    bool met_graph;
     tn_status status;
     char failure[TN_MESSAGE_SIZE];
 } recording;
@@ -155,7 +156,7 @@ static tn_status record_call(tn_invocation *invocation)
     /* Whether a named kernel runs must not change the calls of the backward pass. */
     if (atomic_load(&call->op->claims) && !call->op->def.writes)
         invocation->inlined = false;
-    tn_record_entry entry = {.site = tn_site_of(call, ++run.calls)};
+    tn_record_entry entry = {.site = tn_site_of(call, ++run.calls), .met_graph = run.met_graph};
     snprintf(entry.device, sizeof entry.device, "%.95s", tn_device_text(call->device).text);
     char fault[TN_MESSAGE_SIZE];
     fault[0] = '\0';
@@ -280,15 +281,29 @@ static tn_status obey_setting(void)
     }
 }
 
+static tn_status read_setting(void)
+{
+    if (chosen)
+        return TN_OK;
+    pthread_mutex_lock(&lock);
+    tn_status status = chosen ? TN_OK : obey_setting();
+    pthread_mutex_unlock(&lock);
+    return status;
+}
+
 static tn_status intercept(tn_invocation *invocation)
 {
-    tn_status status = TN_OK;
-    if (!chosen) {
-        pthread_mutex_lock(&lock);
-        status = chosen ? TN_OK : obey_setting();
-        pthread_mutex_unlock(&lock);
-    }
+    tn_status status = read_setting();
     return status ? status : is_recorded ? record_call(invocation) : tn_proceed(invocation);
+}
+
+/* A bad setting is left for the graph's first call to report. */
+static bool follows_ops(void)
+{
+    if (read_setting() || !is_recorded)
+        return false;
+    run.met_graph = true;
+    return true;
 }
 
 /* The record stays the parent's. */
@@ -304,5 +319,6 @@ static void start_child(void)
 void tn_record_prepare(void)
 {
     pthread_atfork(NULL, NULL, start_child);
+    tn_follows_ops = follows_ops;
     tn_set_interceptor(TN_INTERCEPT_DRIFT, intercept);
 }

@@ -17,6 +17,7 @@ typedef struct tn_record_entry {
     uint32_t result_count;
     uint32_t unchecked; /* no bound said anything */
     uint32_t decides;   /* it has float inputs, so a result in whole numbers is a decision */
+    uint64_t met_graph; /* one has run op by op */
 } tn_record_entry;
 
 /* Every `step`th of its elements follows it. */

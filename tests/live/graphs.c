@@ -72,13 +72,15 @@ static tn_tensor *compiled_dense_layer(tn_tensor *const *inputs, void *context)
     return compiled(dense_layer, inputs);
 }
 
-Test(graphs, two_backends_are_compared_step_by_step)
+Test(graphs, two_backends_that_fuse_differently_are_compared_op_by_op)
 {
     tn_tensor *inputs[2];
     tn_drift drift;
     draw_factors(inputs);
     ASSERT_OK(tn_compare_backends(compiled_dense_layer, inputs, 2, NULL, &drift));
     cr_expect(drift.verdict == TN_DRIFT_ROUNDING && !drift.parted.number, "%s", drift.parted_text);
+    cr_expect_str_eq(drift.first.site.label, "dense");
+    cr_expect(drift.calls == 3 && strstr(drift.explanation, "op by op"));
 }
 
 Test(graphs, a_fused_steps_work_is_that_of_its_members)
