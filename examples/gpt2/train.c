@@ -34,7 +34,8 @@ static tn_tensor *learn_batch(const trainer *state, tn_tensor *windows)
                                          : tn_divide(tn_detach(loss), tn_scalar_int(parts)));
 }
 
-/* Gives the step's figures, as float64 (FIGURE_COUNT). It reads nothing on the host. */
+/* Gives the step's figures, as float64 (FIGURE_COUNT). It reads nothing on the host, so that it can
+ * be traced. */
 static tn_tensor *take_step(const trainer *state)
 {
     tn_optimizer *optimizer = state->run->state.optimizer;
@@ -51,6 +52,18 @@ static tn_tensor *take_step(const trainer *state)
     if (!status)
         status = tn_optimizer_zero_grad(optimizer);
     return status ? tn_error(status) : tn_stack(figures, FIGURE_COUNT, 0);
+}
+
+/* The graph has no inputs: it captures the text, the generators, the weights and the optimiser. */
+static tn_status trace_step(trainer *state)
+{
+    tn_status status = tn_trace_begin();
+    if (status)
+        return status;
+    tn_scope *scope = tn_scope_open();
+    tn_trace_output("figures", take_step(state));
+    tn_scope_close(scope);
+    return tn_trace_end(&state->step); /* reports a failure of any call above */
 }
 
 static void report(const trainer *state, progress *recent, int64_t step, double loss)
@@ -94,7 +107,8 @@ static tn_status advance(trainer *state, progress *recent)
     int64_t step = state->run->state.position + 1;
     double figures[FIGURE_COUNT];
     tn_scope *scope = tn_scope_open();
-    tn_status status = tn_read(take_step(state), figures, FIGURE_COUNT, TN_FLOAT64);
+    tn_status status =
+        tn_read(tn_graph_call(state->step, NULL, 0), figures, FIGURE_COUNT, TN_FLOAT64);
     tn_scope_close(scope);
     if (!status)
         status = step_log_write(&state->losses, step, figures, FIGURE_COUNT);
@@ -129,7 +143,7 @@ static tn_status take_steps(trainer *state)
 {
     training *run = state->run;
     progress recent = {.since = seconds_now()};
-    tn_status status = TN_OK;
+    tn_status status = trace_step(state);
     while (!status && run->state.position < state->chosen.steps && !run->interrupted) {
         status = advance(state, &recent);
         bool goes_on = run->state.position < state->chosen.steps && !run->interrupted;

@@ -220,5 +220,6 @@ void trainer_close(trainer *state)
 {
     step_log_close(&state->losses);
     step_log_close(&state->validation_losses);
+    tn_graph_free(state->step);
     tn_optimizer_free(state->run->state.optimizer);
 }

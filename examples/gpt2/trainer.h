@@ -12,6 +12,7 @@ typedef struct trainer {
     training *run;
     tn_tensor *text, *validation_text; /* ids; the second may be NULL */
     tn_tensor *dropout_generator;      /* each rank's own; run->state.generator draws the windows */
+    tn_graph *step;
     step_log losses, validation_losses; /* only rank 0 opens them */
 } trainer;
 
