@@ -13,6 +13,7 @@ typedef struct decoder {
     const language_model *model;
     tn_tensor *generator;
     tn_kv_cache *cache;
+    tn_graph *step; /* from one id to the next */
     int64_t capacity;
     int64_t first, end; /* the cache holds these tokens of the text */
 } decoder;
@@ -37,6 +38,32 @@ static tn_tensor *draw(const decoder *state, tn_tensor *logits)
     return tn_take(ids, tn_categorical(state->generator, best), 0);
 }
 
+static tn_tensor *predict(const decoder *state, tn_tensor *ids, tn_extent span)
+{
+    return draw(state, gpt2_extend(&state->model->network, state->cache, ids, span));
+}
+
+static tn_status trace_step(decoder *state)
+{
+    tn_status status = tn_trace_begin();
+    if (status)
+        return status;
+    tn_tensor *id = tn_placeholder("id", TN_SHAPE(1, 1), TN_INT32, NULL);
+    tn_trace_output("next", predict(state, id, tn_dimension("span", 1)));
+    return tn_trace_end(&state->step);
+}
+
+/* The span grows in strides, as each new one is compiled. */
+static tn_tensor *run_step(decoder *state, tn_tensor *id, int64_t length)
+{
+    enum { STRIDE = 64 };
+    tn_status status = state->step ? TN_OK : trace_step(state);
+    if (!status)
+        status =
+            tn_graph_set_dimension(state->step, "span", (length + STRIDE - 1) / STRIDE * STRIDE);
+    return status ? tn_error(status) : tn_graph_call(state->step, &id, 1);
+}
+
 /* GPT-2's positions are absolute, so a full cache cannot slide. It is filled again, from the last
  * half of the context. */
 static tn_status next_token(decoder *state, const token_list *text, int32_t *id)
@@ -51,9 +78,10 @@ static tn_status next_token(decoder *state, const token_list *text, int32_t *id)
     tn_tensor *ids =
         tn_from_data(text->ids + state->end, TN_SHAPE(1, text->count - state->end), TN_INT32);
     state->end = text->count;
-    tn_tensor *logits =
-        gpt2_extend(&state->model->network, state->cache, ids, state->end - state->first);
-    tn_status status = tn_read(draw(state, logits), id, 1, TN_INT32);
+    int64_t length = state->end - state->first;
+    tn_tensor *next =
+        tn_size(ids, 1) == 1 ? run_step(state, ids, length) : predict(state, ids, length);
+    tn_status status = tn_read(next, id, 1, TN_INT32);
     tn_scope_close(scope);
     return status;
 }
@@ -124,6 +152,7 @@ tn_status generate(const options *chosen, language_model *model, token_list *tok
         status = tn_kv_cache_create(model->network.root, 1, state.capacity, &state.cache);
     if (!status)
         status = stream(&state, tokens, started);
+    tn_graph_free(state.step);
     tn_kv_cache_free(state.cache);
     return status;
 }
