@@ -51,59 +51,93 @@ static int64_t spare_start(const merge_job *job, const part *p)
     return p->start[0] + (job->operation == MULTIPLY ? 0 : p->start[1]);
 }
 
-/* T is what is computed in, and Bits an unsigned type of its size. A side whose key is the larger
- * gives 0, and does not move on. */
+/* The next entry on each side, and the next place in the spare room. */
+typedef struct cursor {
+    int64_t a, b, to;
+} cursor;
+
+static cursor cursor_at(const merge_job *job, const part *p)
+{
+    return (cursor){p->start[0], p->start[1], spare_start(job, p)};
+}
+
+/* How many steps cannot pass the end of the part on either side. */
+static int64_t safe_steps(const part *p, cursor at)
+{
+    return cpu_least(p[1].start[0] - at.a, p[1].start[1] - at.b);
+}
+
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+
+/* T is what is computed in, and Bits an unsigned type of its size. */
 #define MERGE_TASK(T, Bits) \
-    static inline T T##_or_zero(const T *value, bool present) \
+    static inline T T##_or_zero(const void *values, int64_t at, uint64_t present) \
     { \
-        Bits bits; \
-        memcpy(&bits, value, sizeof bits); \
-        bits &= 0 - (Bits)present; \
+        Bits bits = ((const Bits *)values)[at] & (0 - (Bits)present); \
         T result; \
         memcpy(&result, &bits, sizeof result); \
         return result; \
     } \
 \
-    static inline __attribute__((always_inline)) void merge_##T(const merge_job *job, part *p, \
-                                                                int operation) \
+    /* A side whose key is the larger gives 0, and stays. The sign of their gap says which. */ \
+    ALWAYS_INLINE void step_##T(const merge_job *job, cursor *at, int operation) \
     { \
-        const int64_t *a_keys = job->keys[0], *b_keys = job->keys[1]; \
-        const T *a = job->values[0], *b = job->values[1]; \
-        int64_t *keys = job->spare_keys + spare_start(job, p); \
-        T *values = (T *)job->spare_values + spare_start(job, p); \
-        int64_t i = p->start[0], k = p->start[1], count = 0; \
-        const int64_t a_end = p[1].start[0], b_end = p[1].start[1]; \
-        while (i < a_end && k < b_end) { \
-            const int64_t a_key = a_keys[i], b_key = b_keys[k]; \
-            const bool in_a = a_key <= b_key, in_b = b_key <= a_key; \
-            const T value = COMBINED(T##_or_zero(a + i, in_a), T##_or_zero(b + k, in_b)); \
-            keys[count] = operation == MULTIPLY ? a_key : cpu_least(a_key, b_key); \
-            values[count] = value; \
-            count += operation != MULTIPLY || (in_a & (in_b | IS_NAN(value))); \
-            i += in_a; \
-            k += in_b; \
-        } \
-        for (; i < a_end; i++) { \
-            keys[count] = a_keys[i]; \
-            values[count] = COMBINED(a[i], (T)0); \
-            count += operation != MULTIPLY || IS_NAN(values[count]); \
-        } \
-        for (; operation != MULTIPLY && k < b_end; k++, count++) { \
-            keys[count] = b_keys[k]; \
-            values[count] = COMBINED((T)0, b[k]); \
-        } \
-        p->count = count; \
+        const uint64_t b_key = (uint64_t)job->keys[1][at->b], \
+                       gap = (uint64_t)job->keys[0][at->a] - b_key; \
+        const uint64_t only_a = gap >> 63, in_a = (gap | (gap - 1)) >> 63, in_b = only_a ^ 1; \
+        const T a = operation == MULTIPLY ? ((const T *)job->values[0])[at->a] \
+                                          : T##_or_zero(job->values[0], at->a, in_a); \
+        const T value = COMBINED(a, T##_or_zero(job->values[1], at->b, in_b)); \
+        job->spare_keys[at->to] = (int64_t)(b_key + (gap & (0 - only_a))); \
+        ((T *)job->spare_values)[at->to] = value; \
+        at->to += operation == MULTIPLY ? (int64_t)(in_a & in_b) : 1; \
+        if (operation == MULTIPLY && __builtin_expect(IS_NAN(value), false)) \
+            at->to += (int64_t)only_a; \
+        at->a += (int64_t)in_a; \
+        at->b += (int64_t)in_b; \
     } \
 \
-    static void merge_task_##T(void *context, int64_t number) \
+    ALWAYS_INLINE void finish_##T(const merge_job *job, part *p, cursor at, int operation) \
     { \
-        const merge_job *job = context; \
-        if (job->operation == ADD) \
-            merge_##T(job, &job->parts[number], ADD); \
-        else if (job->operation == SUBTRACT) \
-            merge_##T(job, &job->parts[number], SUBTRACT); \
+        T *values = (T *)job->spare_values; \
+        while (safe_steps(p, at) > 0) \
+            step_##T(job, &at, operation); \
+        for (; at.a < p[1].start[0]; at.a++) { \
+            job->spare_keys[at.to] = job->keys[0][at.a]; \
+            values[at.to] = COMBINED(((const T *)job->values[0])[at.a], (T)0); \
+            at.to += operation != MULTIPLY || IS_NAN(values[at.to]); \
+        } \
+        for (; operation != MULTIPLY && at.b < p[1].start[1]; at.b++, at.to++) { \
+            job->spare_keys[at.to] = job->keys[1][at.b]; \
+            values[at.to] = COMBINED((T)0, ((const T *)job->values[1])[at.b]); \
+        } \
+        p->count = at.to - spare_start(job, p); \
+    } \
+\
+    /* Each step waits for the loads of the last, so two parts go on side by side. */ \
+    ALWAYS_INLINE void merge_pair_##T(const merge_job *job, part *p, int operation) \
+    { \
+        cursor first = cursor_at(job, p), second = cursor_at(job, p + 1); \
+        for (int64_t steps; \
+             (steps = cpu_least(safe_steps(p, first), safe_steps(p + 1, second))) > 0;) { \
+            for (; steps > 0; steps--) { \
+                step_##T(job, &first, operation); \
+                step_##T(job, &second, operation); \
+            } \
+        } \
+        finish_##T(job, p, first, operation); \
+        finish_##T(job, p + 1, second, operation); \
+    } \
+\
+    static void merge_task_##T(void *context, int64_t pair) \
+    { \
+        const merge_job job = *(const merge_job *)context; \
+        if (job.operation == ADD) \
+            merge_pair_##T(&job, &job.parts[2 * pair], ADD); \
+        else if (job.operation == SUBTRACT) \
+            merge_pair_##T(&job, &job.parts[2 * pair], SUBTRACT); \
         else \
-            merge_##T(job, &job->parts[number], MULTIPLY); \
+            merge_pair_##T(&job, &job.parts[2 * pair], MULTIPLY); \
     }
 
 #define COMBINED(a, b) \
@@ -145,7 +179,7 @@ static tn_status merge(merge_job *job, tn_dtype dtype, int64_t *count)
 {
     if (!cut_into_parts(job))
         return TN_ERROR_UNSUPPORTED;
-    cpu_run_tasks(job->part_count,
+    cpu_run_tasks(job->part_count / 2,
                   dtype == TN_FLOAT32   ? merge_task_float
                   : dtype == TN_FLOAT64 ? merge_task_double
                                         : merge_task_uint64_t,
@@ -178,7 +212,7 @@ tn_status cpu_sparse_combine(cpu_device *device, const tn_op_call *call)
     }
     if (status != TN_OK)
         return status;
-    job.part_count = cpu_parts(job.counts[0] + job.counts[1], STEPS_A_PART);
+    job.part_count = cpu_round_up(cpu_parts(job.counts[0] + job.counts[1], STEPS_A_PART), 2);
     job.parts = calloc((size_t)job.part_count + 1, sizeof(part));
     status = job.parts ? merge(&job, dtype, cpu_elements(call->outputs[2])) : cpu_fail_memory();
     free(job.parts);

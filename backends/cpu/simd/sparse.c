@@ -1,5 +1,4 @@
-/* A sparse matrix by a dense one. A row ends where the keys pass it, so no entry needs a division.
- */
+/* A sparse matrix by a dense one. A row ends where the keys pass it, so nothing is divided. */
 #include "loops.h"
 
 enum {
