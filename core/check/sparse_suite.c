@@ -169,8 +169,8 @@ static operand draw_operand(tn_case *c, form kind, tn_shape shape)
 {
     if (kind == SCALAR)
         return (operand){tn_scalar_int(3), tn_scalar_int(3), NULL};
-    int64_t elements[MOST_ELEMENTS],
-        odds = kind == SPARSE ? tn_sample_integer(&c->sampler, 1, 3) : 0;
+    int64_t elements[MOST_ELEMENTS] = {0},
+            odds = kind == SPARSE ? tn_sample_integer(&c->sampler, 1, 3) : 0;
     for (int64_t i = 0; i < tn_shape_count(&shape); i++)
         elements[i] =
             tn_sample_integer(&c->sampler, 0, odds) ? 0 : tn_sample_integer(&c->sampler, 2, 4);

@@ -81,7 +81,7 @@ static tn_status find_symmetry(tn_tensor *x, const matrix *m, symmetry *found)
     matrix mirror = {0};
     bool square = tn_size(x, 0) == tn_size(x, 1);
     tn_status status = square ? download(tn_matrix_transpose(x), &mirror) : TN_OK;
-    *found = square && !status ? symmetry_of(m, &mirror) : GENERAL;
+    *found = !status && mirror.values ? symmetry_of(m, &mirror) : GENERAL;
     free_matrix(&mirror);
     return status || *found
                ? status

@@ -71,7 +71,7 @@ static tn_tensor *moved(tn_tensor *x, const axis_fate *fates, const tn_shape *sh
 {
     tn_layout result;
     tn_layout_contiguous(&result, shape);
-    int64_t weights[TN_MAX_RANK], of_whole_axes[TN_MAX_RANK];
+    int64_t weights[TN_MAX_RANK] = {0}, of_whole_axes[TN_MAX_RANK];
     bool cuts = false;
     for (int axis = 0; axis < tn_rank(x); axis++) {
         bool whole = is_whole(fates[axis], tn_size(x, axis));
@@ -101,7 +101,7 @@ tn_tensor *tn_sparse_rearrange(const tn_op_call *call, const tn_inference *infer
     int rank = tn_rank(x);
     if (tn_shape_count(shape) == 0)
         return tn_repeat_entries(x, shape);
-    axis_fate fates[TN_MAX_RANK];
+    axis_fate fates[TN_MAX_RANK] = {0};
     tn_shape unrepeated = tn_shape_of_rank(&TN_RANK0, shape->rank);
     for (int axis = 0; axis < rank; axis++) {
         fates[axis] = fate_of(call, axis);

@@ -143,7 +143,9 @@ tn_tensor *tn_run_sparse_form(const tn_op_call *call)
 {
     tn_inference inference;
     tn_sparse_rule *rule = rule_for(&call->op->def);
-    tn_status status = rule ? infer(call, rule, &inference) : tn_refuse_sparse(NULL);
+    if (!rule)
+        return tn_error(tn_refuse_sparse(NULL));
+    tn_status status = infer(call, rule, &inference);
     if (status)
         return tn_error(status);
     tn_device *outer = tn_this_thread.device;
