@@ -1,4 +1,4 @@
-# make_fixtures.py has SciPy write the fixtures. Each test runs in a folder that holds a copy of them.
+# make_sparse_fixtures.py has SciPy write the fixtures. Each test runs in a folder that holds a copy of them.
 tenon_add_test_program(test_sparse
     ../io/scratch.c commands.c files.c gradients.c kernels.c meaning.c refusals.c scale.c scipy.c)
 add_dependencies(test_sparse pagerank tenon_command)
