@@ -137,6 +137,8 @@ static tn_status verify(const watched *w)
 /* The kinds of value that are still worth looking for. */
 static unsigned kinds_sought(const tn_live_settings *settings)
 {
+    if (settings->sample > 1 && !settings->stop_at_nan) /* a sample does not show the first */
+        return 0;
     return (settings->stop_at_nan || tn_tally_lacks(TN_EVENT_NAN) ? TN_HAS_NAN : 0) |
            (settings->stop_at_nan || tn_tally_lacks(TN_EVENT_INFINITY) ? TN_HAS_INFINITY : 0);
 }

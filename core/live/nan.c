@@ -46,14 +46,15 @@ static tn_status scan(const tn_tensor *x, unsigned *found)
     if (!tn_has_values(x) || !tn_is_float(x->dtype))
         return TN_OK;
     void *copy = NULL;
-    int64_t count = x->count;
-    bool in_place = x->contiguous && x->storage->host;
+    int64_t first, count;
+    tn_layout_span(&x->layout, &first, &count);
+    /* With no gaps, the order of the elements does not matter. */
+    bool in_place = x->storage->host && count == x->count && !tn_may_overlap_itself(&x->layout);
     tn_status status = in_place ? tn_device_sync(x->device) : tn_copy_out(x, 1, &copy, &count);
+    const char *data =
+        in_place ? (const char *)x->storage->host + (size_t)first * tn_dtype_size(x->dtype) : copy;
     if (!status)
-        *found |= scans[x->dtype](in_place ? (const char *)x->storage->host +
-                                                 (size_t)x->layout.offset * tn_dtype_size(x->dtype)
-                                           : copy,
-                                  count);
+        *found |= scans[x->dtype](data, count);
     free(copy);
     return status;
 }

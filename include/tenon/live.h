@@ -33,7 +33,7 @@ typedef struct tn_live_options {
     /* TENON_CHECK_KEEP_GOING. A call that is out of bounds is logged, and gives its result. */
     bool keep_going;
     /* TENON_CHECK_NAN. Any call fails that makes a NaN from inputs with none, or an infinity from
-     * finite ones. Otherwise the first of each is only noted, among the calls that are checked. */
+     * finite ones. Otherwise the first of each is only noted, if no `sample` is set. */
     bool stop_at_nan;
     /* TENON_CHECK_RERUN. Runs each distinct op, shape and layout again on exact and tight data. */
     bool rerun;
