@@ -9,7 +9,7 @@ enum { LONGEST_PAIRED = 2048 };
 tn_verdict tn_inquire(const tn_inquiry *inquiry, const tn_specimen *specimen, tn_outcome *outcome)
 {
     bool error = inquiry->first.finding.symptoms & TN_SYMPTOM_ERROR;
-    for (int run = 0; run < inquiry->patience; run++) {
+    for (int run = 0; run == 0 || run < inquiry->patience; run++) {
         if (inquiry->timeout > 0 ? tn_attempt_apart(specimen, inquiry->timeout, outcome)
                                  : tn_attempt(specimen, outcome))
             return TN_VERDICT_SKIPPED;

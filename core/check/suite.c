@@ -109,8 +109,9 @@ static void run_watched(const tn_runner *r, tn_case *c, tn_watch *watch, tn_case
     tn_this_thread = outer;
 }
 
-static void run_case(tn_runner *r, tn_case *c, tn_case_report *report)
+static void run_case(tn_runner *r, tn_case *c, tn_case_report named)
 {
+    tn_case_report *report = &named;
     const tn_subject *subject = tn_current_subject(r);
     tn_watch watch = {.keep_specimen = r->options.folder && !subject->proved && !r->journal,
                       .journal = r->journal};
@@ -164,7 +165,7 @@ static bool step(tn_runner *r)
                                : (!r->options.only_case || number == *r->options.only_case) &&
                                      choose(r, number, r->options.seed, &c, &report);
     if (chosen)
-        run_case(r, &c, &report);
+        run_case(r, &c, report);
     return chosen;
 }
 

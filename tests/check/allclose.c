@@ -10,8 +10,8 @@ FOLDER_SUITE(allclose);
 /* Normal float32 matrices; where the op needs them, indices, integers or positive values. */
 static tn_tensor *typical_call(const char *op, int64_t size, uint64_t seed, const char *backend)
 {
-    tn_device *device;
-    const tn_op *record;
+    tn_device *device = NULL;
+    const tn_op *record = NULL;
     ASSERT_OK(tn_select_backend("cpu") || tn_device_find(backend, &device) ||
               tn_op_find(op, &record));
     tn_tensor *generator = tn_generator(seed), *inputs[3];
@@ -22,7 +22,7 @@ static tn_tensor *typical_call(const char *op, int64_t size, uint64_t seed, cons
         tn_tensor *x = tn_normal(generator, shape, 0, 1, TN_FLOAT32);
         if ((indexed && i == 1) || strstr(op, "shift"))
             x = tn_randint(generator, shape, 0, indexed ? size : 8);
-        inputs[i] = tn_to(strcmp(op, "sqrt") && strcmp(op, "log1p") ? x : tn_abs(x), device);
+        inputs[i] = tn_to(strstr("sqrt log1p", op) ? tn_abs(x) : x, device);
     }
     tn_named_attribute attributes[2] = {0};
     if (strcmp(op, "astype") == 0)

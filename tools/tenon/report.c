@@ -70,12 +70,12 @@ static void add_route(json_t *list, tn_route route)
 {
     static const char *const routes[] = {"lowering", "named kernel", "host"};
     size_t at = 0;
-    for (tn_route other = TN_ROUTE_LOWERING; other <= route; other++) {
+    for (size_t other = 0; other < sizeof routes / sizeof *routes; other++) {
         const char *listed = json_string_value(json_array_get(list, at));
         if (listed && strcmp(listed, routes[other]) == 0)
             at++;
         else if (other == route)
-            json_array_insert_new(list, at, json_string(routes[route]));
+            json_array_insert_new(list, at++, json_string(routes[other]));
     }
 }
 

@@ -125,8 +125,9 @@ static tn_status strike(fault planted)
 {
     if (planted == FAULT_crash)
         abort();
-    while (planted == FAULT_hang)
-        pause();
+    if (planted == FAULT_hang)
+        for (;;)
+            pause();
     lost = lost || planted == FAULT_lost_device;
     return planted == FAULT_error
                ? tn_fail(TN_ERROR_UNSUPPORTED, "<b>strides</b> & \"signs\" \033[2J")
