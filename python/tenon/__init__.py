@@ -1,5 +1,49 @@
-"""Tensors and autograd, on devices that are plugins."""
+"""Tensors and autograd, on devices that are plugins.
 
-from tenon import _core
+This is an Array API namespace. Every other op of the registry is here too, under its own name.
+"""
+
+from typing import TYPE_CHECKING
+
+from tenon import _core, _methods, _ops
+from tenon._autograd import *
+from tenon._compile import *
+from tenon._core import Tensor as Tensor
+from tenon._creation import *
+from tenon._devices import *
+from tenon._dtypes import *
+from tenon._errors import *
+from tenon._exchange import *
+from tenon._files import *
+from tenon._indexing import *
+from tenon._manipulation import *
+from tenon._network import *
+from tenon._random import *
+from tenon._reductions import *
+from tenon._registry import *
+from tenon._sparse import *
+from tenon._standard import *
 
 __version__ = _core.version
+__array_api_version__ = _methods.API_VERSIONS[-1]
+
+_methods.add_methods()
+
+if TYPE_CHECKING:
+    from tenon import optim as optim
+    from tenon import testing as testing
+    from tenon._ops import *
+else:
+    _MODULES = ("optim", "testing")
+
+    def __getattr__(name: str) -> object:
+        if name == "__all__":
+            return [each for each in __dir__() if not each.startswith("_")]
+        if name in _MODULES:
+            return __import__(f"tenon.{name}", fromlist=[name])
+        globals()[name] = found = getattr(_ops, name)
+        return found
+
+    def __dir__() -> list[str]:
+        ops = (name.partition(".")[0] for name in _core.op_names())
+        return sorted({*globals(), *ops, *_MODULES} - {"TYPE_CHECKING"})
