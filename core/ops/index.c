@@ -104,8 +104,11 @@ static void take_along_axis_samples(tn_sampler *sampler)
     sample_indexed(sampler, NULL);
 }
 
+static const tn_attribute_def last_axis_attributes[] = {
+    {.name = "axis", .type = TN_ATTRIBUTE_INTEGER, .fallback.integer = -1}};
+
 TN_BUILTIN(take_along_axis, .summary = "for each index, the element that it picks along an axis",
-           .input_count = 2, TN_ATTRIBUTES(axis_attributes), .flags = TN_OP_KEEPS_HALVES,
+           .input_count = 2, TN_ATTRIBUTES(last_axis_attributes), .flags = TN_OP_KEEPS_HALVES,
            .infer = take_along_axis_infer, .lower = take_along_axis_lower,
            .vjp = take_along_axis_vjp, .samples = take_along_axis_samples);
 

@@ -221,7 +221,9 @@ static void flip_samples(tn_sampler *sampler)
     tn_sample_attribute(sampler, 0)->list = tn_sample_axes(sampler, tn_sample_operand(sampler, 0));
 }
 
-TN_VIEW(flip, flipped, .summary = "x reversed along some axes", TN_ATTRIBUTES(axes_attributes),
+static const tn_attribute_def flip_attributes[] = {{.name = "axis", .type = TN_ATTRIBUTE_LIST}};
+
+TN_VIEW(flip, flipped, .summary = "x reversed along some axes", TN_ATTRIBUTES(flip_attributes),
         .vjp = same_op_vjp, .samples = flip_samples);
 
 tn_tensor *tn_flip(tn_tensor *x, tn_shape axes)

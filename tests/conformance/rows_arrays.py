@@ -147,7 +147,7 @@ def views() -> None:
     example("flatten", lambda x: x.flatten(1), x, start_axis=1)
     example("expand_dims", lambda x: x.unsqueeze(-2), x, axis=-2)
     example("squeeze", torch.squeeze, R(1, 3, 1))
-    example("flip", lambda x: x.flip(0, 2), x, axes=[0, 2])
+    example("flip", lambda x: x.flip(0, 2), x, axis=[0, 2])
     example("unfold", lambda x: x.unfold(1, 2, 1), x, axis=1, size=2, step=1)
     example("broadcast_to", lambda x: x.expand(2, 3, 4), R(3, 1), shape=[2, 3, 4])
 
