@@ -32,6 +32,7 @@ void cpu_machine_start(cpu_machine *machine, const cpu_program *program, const c
     machine->program = program;
     machine->plan = plan;
     machine->inputs = launch->inputs;
+    machine->fetched = 0;
     for (int slot = 0; slot < plan->slot_count; slot++) {
         machine->slots[slot] = cpu_machine_register(machine, slot);
         if (slot < program->input_count)
@@ -66,6 +67,36 @@ static void write_positions(cpu_machine *machine, const cpu_block *block, int op
     }
 }
 
+/* Only the first step that reads an input would wait for memory, and memory would idle through the
+ * others. So each step asks for its share of what follows the block. */
+static void run_and_fetch(cpu_machine *machine, const cpu_block *block)
+{
+    enum { LINE = 64 };
+    const cpu_plan *plan = machine->plan;
+    void *const *slots = machine->slots;
+    const int64_t count = block->rows * block->columns;
+    struct {
+        const char *next;
+        int64_t share;
+    } streams[CPU_MAX_OPERANDS];
+    int stream_count = 0;
+    for (uint32_t rest = machine->fetched; rest; rest &= rest - 1) {
+        const int i = __builtin_ctz(rest);
+        const int64_t bytes = count * cpu_size_of(machine->inputs[i].dtype);
+        if (!cpu_is_dense(&block->views[i], block->rows, block->columns))
+            continue;
+        streams[stream_count].next = block->views[i].data + bytes;
+        streams[stream_count++].share = cpu_round_up(cpu_parts(bytes, plan->step_count), LINE);
+    }
+    for (const cpu_step *step = plan->steps, *end = step + plan->step_count; step < end; step++) {
+        for (int i = 0; i < stream_count; streams[i].next += streams[i].share, i++)
+            for (int64_t at = 0; at < streams[i].share; at += LINE)
+                __builtin_prefetch(streams[i].next + at, 0, 2);
+        step->loop(slots[step->result], slots[step->args[0]], slots[step->args[1]],
+                   slots[step->args[2]], count);
+    }
+}
+
 void cpu_machine_run(cpu_machine *machine, const cpu_block *block, uint32_t copied)
 {
     const cpu_program *program = machine->program;
@@ -82,6 +113,10 @@ void cpu_machine_run(cpu_machine *machine, const cpu_block *block, uint32_t copi
     if (program->indexed)
         write_positions(machine, block, program->input_count + program->output_count);
 
+    if (machine->fetched) {
+        run_and_fetch(machine, block);
+        return;
+    }
     const int64_t count = block->rows * block->columns;
     for (const cpu_step *step = plan->steps, *end = step + plan->step_count; step < end; step++)
         step->loop(slots[step->result], slots[step->args[0]], slots[step->args[1]],

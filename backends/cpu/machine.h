@@ -14,6 +14,7 @@ typedef struct cpu_machine {
         const char *data;
         int64_t rows, columns;
     } staged[CPU_MAX_OPERANDS];
+    uint32_t fetched; /* operands whose next block is asked for while this one is computed */
     void *slots[CPU_MAX_SLOTS];
     _Alignas(64) char registers[CPU_REGISTER_BYTES];
 } cpu_machine;

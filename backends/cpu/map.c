@@ -4,6 +4,9 @@
 
 /* A launch that touches this much leaves nothing of use in the caches. */
 #define STREAMING_BYTES ((int64_t)32 << 20)
+/* One that touches this much does not start in the nearest caches. */
+#define DISTANT_BYTES ((int64_t)1 << 20)
+#define STEPS_TO_HIDE_MEMORY 4
 #define ROW_CAPACITY 1024
 
 typedef struct map_job {
@@ -12,6 +15,7 @@ typedef struct map_job {
     const tn_launch *launch;
     uint32_t copied;   /* inputs that an output would overwrite too soon */
     uint32_t streamed; /* outputs that go past the caches */
+    uint32_t fetched;  /* inputs that are read ahead */
     int64_t block_count, blocks_per_task;
     cpu_grid grid;
 } map_job;
@@ -37,6 +41,18 @@ static int64_t bytes_touched(const cpu_grid *grid)
         total += bytes;
     }
     return total;
+}
+
+static uint32_t inputs_read_once(const tn_launch *launch)
+{
+    uint32_t inputs = 0;
+    for (int i = 0; i < launch->input_count; i++) {
+        bool repeats = false;
+        for (int axis = 0; axis < launch->rank; axis++)
+            repeats |= launch->inputs[i].strides[axis] == 0;
+        inputs |= (uint32_t)!repeats << i;
+    }
+    return inputs;
 }
 
 /* An output that is also an input is in the cache already, so streaming would save no read. */
@@ -97,6 +113,7 @@ static void map_task(void *context, int64_t task)
     cpu_block block;
     cpu_machine_start(&machine, job->program, job->plan, job->launch,
                       job->grid.rows * job->grid.columns);
+    machine.fetched = job->fetched;
     cpu_grid_seek(&job->grid, first, &block);
     for (int64_t number = first; number < end; number++) {
         map_block(job, &machine, &block);
@@ -135,6 +152,9 @@ static void map_in_tasks(map_job *job)
     cpu_grid_cut(grid, launch->input_count, launch->input_count + launch->output_count,
                  cpu_least(plan->capacity, ROW_CAPACITY), plan->capacity);
     job->streamed = bytes_touched(grid) >= STREAMING_BYTES ? outputs_to_stream(job) : 0;
+    job->fetched = plan->step_count >= STEPS_TO_HIDE_MEMORY && bytes_touched(grid) >= DISTANT_BYTES
+                       ? inputs_read_once(launch)
+                       : 0;
     job->block_count = cpu_grid_count(grid, 0, grid->rank);
 
     /* Long launches have long tasks, since each task computes the uniform values anew. */

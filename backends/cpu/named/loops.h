@@ -66,6 +66,11 @@ typedef struct cpu_window_loops {
     /* Where the plane holds the window's maximum, moves what is pending to the plane's gradient. */
     void (*claim)(const cpu_windows *windows, const cpu_patch *patch, int64_t place,
                   float *grad_plane, const float *plane, const float *maxima, float *pending);
+    /* A whole plane's max pool, and its gradient, for 2 by 2 windows that tile it from the corner.
+     */
+    void (*pool_squares)(const cpu_windows *windows, float *to, const float *plane);
+    void (*unpool_squares)(const cpu_windows *windows, float *grad_plane, const float *plane,
+                           const float *grad);
 } cpu_window_loops;
 
 #endif

@@ -98,10 +98,24 @@ static void find_maxima(const plane_job *job, const cpu_patch *patch, const floa
     }
 }
 
+static bool has_squares(const cpu_windows *w)
+{
+    bool squares = true;
+    for (int axis = 0; axis < 2; axis++)
+        squares &= w->kernel[axis] == 2 && w->stride[axis] == 2 && w->padding[axis] == 0 &&
+                   w->dilation[axis] == 1 && w->counts[axis] == w->size[axis] / 2;
+    return squares;
+}
+
 static void pool_plane(const void *context, int64_t plane, cpu_workspace *space)
 {
     const plane_job *job = context;
     const cpu_tiling *t = &job->tiling;
+    if (has_squares(&t->windows)) {
+        job->loops->pool_squares(&t->windows, job->to + plane * t->positions,
+                                 job->x + plane * t->plane);
+        return;
+    }
     for (int64_t number = 0, first, count; number < t->patches; number++) {
         const cpu_patch patch = cpu_patch_at(t, number, &first, &count);
         find_maxima(job, &patch, job->x + plane * t->plane, job->to + plane * t->positions + first,
@@ -114,6 +128,11 @@ static void unpool_plane(const void *context, int64_t plane, cpu_workspace *spac
     const plane_job *job = context;
     const cpu_tiling *t = &job->tiling;
     const float *x = job->x + plane * t->plane;
+    if (has_squares(&t->windows)) {
+        job->loops->unpool_squares(&t->windows, job->to + plane * t->plane, x,
+                                   job->grad + plane * t->positions);
+        return;
+    }
     float *to = memset(job->to + plane * t->plane, 0, (size_t)t->plane * sizeof *to);
     float *maxima = space->tiles[0], *pending = space->tiles[1];
     for (int64_t number = 0, first, count; number < t->patches; number++) {

@@ -1,4 +1,5 @@
 /* The loops of the transcendental opcodes, over SLEEF and glibc's libmvec. */
+#include "exponential.h"
 #include "loops.h"
 
 #include <sleef.h>
@@ -62,13 +63,19 @@
 #define LIBMVEC SLEEF_CHECKED
 #endif
 
+#ifdef __FMA__
+#define INLINED(loop, T, name, arguments, ulps) VECTOR_LOOP(loop, T, 1, name##_of(a))
+#else
+#define INLINED SLEEF_CHECKED
+#endif
+
 /* X(OPCODE, name, arguments, SLEEF's bound in tenths of a ULP, source for float32, for float64)
  * libmvec is used where it is the faster, and has no slow path for common input. */
 /* clang-format off */
 #define FUNCTIONS(X) \
     X(POW, pow, 2, u10, SLEEF_CHECKED, SLEEF_CHECKED) \
     X(ATAN2, atan2, 2, u10, SLEEF, SLEEF) \
-    X(EXP, exp, 1, u10, SLEEF, SLEEF_CHECKED) \
+    X(EXP, exp, 1, u10, INLINED, SLEEF_CHECKED) \
     X(EXP2, exp2, 1, u10, SLEEF, SLEEF) \
     X(LOG, log, 1, u35, SLEEF, SLEEF) \
     X(LOG2, log2, 1, u35, SLEEF, SLEEF) \
@@ -83,7 +90,7 @@
     X(LOG1P, log1p, 1, u10, LIBMVEC, LIBMVEC) \
     X(SINH, sinh, 1, u10, LIBMVEC, LIBMVEC) \
     X(COSH, cosh, 1, u10, LIBMVEC, LIBMVEC) \
-    X(TANH, tanh, 1, u10, LIBMVEC, LIBMVEC) \
+    X(TANH, tanh, 1, u10, INLINED, LIBMVEC) \
     X(ERF, erf, 1, u10, LIBMVEC, LIBMVEC)
 
 #define DEFINE(OPCODE, name, arguments, ulps, float_source, double_source) \

@@ -1,42 +1,11 @@
 /* The float32 row loops of softmax and the norms. */
+#include "exponential.h"
 #include "loops.h"
-
-typedef int32_t mask_vector __attribute__((vector_size(VECTOR_BYTES)));
-typedef uint32_t bits_vector __attribute__((vector_size(VECTOR_BYTES)));
 
 #define IN_FLIGHT 4
 #define STEP (IN_FLIGHT * FLOAT_LANES)
 /* A lane adds up 16 terms in float32, and such blocks add up in float64. */
 #define BLOCK (16 * STEP)
-
-static inline float_vector only_where(mask_vector mask, float_vector value)
-{
-    return (float_vector)(mask & (mask_vector)value);
-}
-
-/* Within 2 ULP, subnormal results included. Unlike SLEEF's it is inlined, and it does no arithmetic
- * that underflows for the -inf of a mask. */
-SPECIALISED float_vector exp_of(float_vector x)
-{
-    static const float taylor[] = {1.0F / 720, 1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1, 1};
-    const float_vector rounder = broadcast_float(0x1.8p23F);
-    const mask_vector matters = ~(x < -104.0F);
-    x = only_where(matters, -greater_or_second(broadcast_float(-89), -x));
-    /* x = power * ln 2 + rest */
-    const float_vector rounded = multiply_add(x, broadcast_float(0x1.715476p0F), rounder);
-    const float_vector power = rounded - rounder;
-    float_vector rest = multiply_add(power, broadcast_float(-0x1.62e4p-1F), x);
-    rest = multiply_add(power, broadcast_float(-0x1.7f7d1cp-20F), rest);
-    float_vector value = broadcast_float(1.0F / 5040);
-    UNROLLED
-    for (size_t i = 0; i < sizeof taylor / sizeof *taylor; i++)
-        value = multiply_add(value, rest, broadcast_float(taylor[i]));
-    /* 2^power may be out of range, but its two halves are not. */
-    const bits_vector exponents = (bits_vector)rounded - (bits_vector)rounder + 2 * 127;
-    const bits_vector half = exponents >> 1;
-    value = value * (float_vector)(half << 23) * (float_vector)((exponents - half) << 23);
-    return only_where(matters, value);
-}
 
 /* What a term is computed from. */
 typedef struct row {

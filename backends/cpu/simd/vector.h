@@ -29,6 +29,8 @@
 
 typedef float float_vector __attribute__((vector_size(VECTOR_BYTES)));
 typedef double double_vector __attribute__((vector_size(VECTOR_BYTES)));
+typedef int32_t mask_vector __attribute__((vector_size(VECTOR_BYTES)));
+typedef uint32_t bits_vector __attribute__((vector_size(VECTOR_BYTES)));
 typedef int64_t int64_t_vector __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint64_t uint64_t_vector __attribute__((vector_size(VECTOR_BYTES)));
 
@@ -111,6 +113,63 @@ static inline float_vector greater_or_second(float_vector a, float_vector b)
 #endif
 }
 
+/* a < b ? a : b */
+static inline float_vector lesser_or_second(float_vector a, float_vector b)
+{
+#if defined(__AVX512F__)
+    return _mm512_min_ps(a, b);
+#elif defined(__AVX2__)
+    return _mm256_min_ps(a, b);
+#else
+    return -greater_or_second(-a, -b);
+#endif
+}
+
+static inline float_vector only_where(mask_vector mask, float_vector value)
+{
+    return (float_vector)(mask & (mask_vector)value);
+}
+
+static inline float_vector magnitude_of(float_vector value)
+{
+    return (float_vector)((bits_vector)value & INT32_MAX);
+}
+
+static inline bool all_lanes(mask_vector mask)
+{
+#if defined(__AVX512F__)
+    return _mm512_movepi32_mask((__m512i)mask) == 0xffff;
+#elif defined(__AVX2__)
+    return _mm256_movemask_ps((float_vector)mask) == 0xff;
+#else
+    return mask[0] & mask[1] & mask[2] & mask[3];
+#endif
+}
+
+/* Lane i of the result is lane sources[i] of `a` followed by `b`. */
+SPECIALISED float_vector shuffle_two(float_vector a, float_vector b, mask_vector sources)
+{
+#ifdef __clang__
+    float_vector result = a;
+    UNROLLED
+    for (int lane = 0; lane < FLOAT_LANES; lane++)
+        result[lane] =
+            sources[lane] < FLOAT_LANES ? a[sources[lane]] : b[sources[lane] - FLOAT_LANES];
+    return result;
+#else
+    return __builtin_shuffle(a, b, sources);
+#endif
+}
+
+/* 0, 1, 2 and so on. */
+SPECIALISED mask_vector lane_numbers(void)
+{
+    static const int32_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    mask_vector lanes;
+    memcpy(&lanes, numbers, sizeof lanes);
+    return lanes;
+}
+
 #if defined(__AVX2__) && !defined(__AVX512F__)
 static inline __m256i first_lanes(int64_t count)
 {
@@ -162,20 +221,7 @@ static inline void store_up_to(float *to, float_vector value, int64_t count)
 /* Swaps each part of `bytes`, a power of two from 4, with its neighbour. */
 SPECIALISED float_vector swap_parts(float_vector value, int bytes)
 {
-    typedef int32_t lane_vector __attribute__((vector_size(VECTOR_BYTES)));
-    static const int32_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    lane_vector sources;
-    memcpy(&sources, numbers, sizeof sources);
-    sources ^= bytes / 4;
-#ifdef __clang__
-    float_vector swapped = value;
-    UNROLLED
-    for (int lane = 0; lane < FLOAT_LANES; lane++)
-        swapped[lane] = value[sources[lane]];
-    return swapped;
-#else
-    return __builtin_shuffle(value, sources);
-#endif
+    return shuffle_two(value, value, lane_numbers() ^ bytes / 4);
 }
 
 static inline float sum_of_lanes(float_vector vector)

@@ -129,4 +129,85 @@ static void claim(const cpu_windows *windows, const cpu_patch *patch, int64_t pl
     }
 }
 
-const cpu_window_loops FOR_ISA(windows) = {.unfold = unfold, .fold = fold, .claim = claim};
+/* ---- Windows of 2 by 2. A vector that runs on into the next row is cheaper than a masked one, and
+ * what it stores there is written over. Each is whole unless the plane ends. ---- */
+
+/* The four corners of a vector of windows, in row-major order. */
+SPECIALISED void load_squares(float_vector *corners, const float *plane, int64_t at, int64_t width,
+                              int64_t end)
+{
+    UNROLLED
+    for (int64_t half = 0; half < 2; half++, at += width) {
+        const float_vector first = load_up_to(plane + at, end - at);
+        const float_vector second =
+            end - at > FLOAT_LANES ? load_up_to(plane + at + FLOAT_LANES, end - at - FLOAT_LANES)
+                                   : first;
+        corners[2 * half] = shuffle_two(first, second, lane_numbers() * 2);
+        corners[2 * half + 1] = shuffle_two(first, second, lane_numbers() * 2 + 1);
+    }
+}
+
+SPECIALISED float_vector maximum_of_corners(const float_vector *c)
+{
+    return -minimum_of_float(minimum_of_float(-c[0], -c[1]), minimum_of_float(-c[2], -c[3]));
+}
+
+static void pool_squares(const cpu_windows *w, float *to, const float *plane)
+{
+    const int64_t width = w->size[1], across = w->counts[1], windows = w->counts[0] * across;
+    for (int64_t row = 0; row < w->counts[0]; row++) {
+        for (int64_t column = 0; column < across; column += FLOAT_LANES) {
+            float_vector corners[4];
+            load_squares(corners, plane, 2 * (row * width + column), width, w->size[0] * width);
+            store_up_to(to + row * across + column, maximum_of_corners(corners),
+                        windows - row * across - column);
+        }
+    }
+}
+
+SPECIALISED void store_pairs(float *plane, int64_t at, int64_t end, const float_vector *sides)
+{
+    const mask_vector sources = (lane_numbers() >> 1) + (lane_numbers() & 1) * (int)FLOAT_LANES;
+    store_up_to(plane + at, shuffle_two(sides[0], sides[1], sources), end - at);
+    if (end - at > FLOAT_LANES)
+        store_up_to(plane + at + FLOAT_LANES,
+                    shuffle_two(sides[0], sides[1], sources + (int)FLOAT_LANES / 2),
+                    end - at - FLOAT_LANES);
+}
+
+/* The upper or the lower row of the plane under a row of windows. */
+SPECIALISED void unpool_row(const cpu_windows *w, float *to, const float *plane, const float *grad,
+                            int64_t row, int64_t lower)
+{
+    const int64_t width = w->size[1], across = w->counts[1], end = w->size[0] * width;
+    for (int64_t column = 0; column < across; column += FLOAT_LANES) {
+        const int64_t at = 2 * (row * width + column), window = row * across + column;
+        float_vector corners[4],
+            pending = load_up_to(grad + window, w->counts[0] * across - window);
+        load_squares(corners, plane, at, width, end);
+        const float_vector maxima = maximum_of_corners(corners);
+        UNROLLED
+        for (int i = 0; i < 4; i++) {
+            const mask_vector wins =
+                (corners[i] == maxima) | ~(corners[i] <= INFINITY); /* or is NaN */
+            corners[i] = only_where(wins, pending) + 0;             /* as a sum from +0 */
+            pending = only_where(~wins, pending);
+        }
+        store_pairs(to, at + lower * width, end, corners + 2 * lower);
+    }
+    if (width % 2)
+        to[(2 * row + lower + 1) * width - 1] = 0;
+}
+
+static void unpool_squares(const cpu_windows *w, float *grad_plane, const float *plane,
+                           const float *grad)
+{
+    for (int64_t row = 0; row < w->counts[0]; row++) {
+        unpool_row(w, grad_plane, plane, grad, row, 0);
+        unpool_row(w, grad_plane, plane, grad, row, 1);
+    }
+    if (w->size[0] % 2)
+        memset(grad_plane + (w->size[0] - 1) * w->size[1], 0, (size_t)w->size[1] * sizeof(float));
+}
+
+const cpu_window_loops FOR_ISA(windows) = {unfold, fold, claim, pool_squares, unpool_squares};
