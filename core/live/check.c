@@ -115,23 +115,27 @@ static tn_status verify_part(tn_invocation *part, const void *whole)
     return verify(&w);
 }
 
-/* Each member of a fused kernel is held to the oracle, and the kernel to their bits as well. */
+/* Each member of a fused kernel is held to the oracle, and the kernel to their bits. */
+static tn_status verify_fused(const watched *w, tn_parts *parts)
+{
+    tn_status status = parts->run(parts, verify_part, w);
+    if (status || (status = tn_proceed(w->invocation)))
+        return status;
+    status = parts->compare(parts);
+    tn_finding finding = {.counts = !status || status == TN_ERROR_CHECK,
+                          .verdict = status ? TN_VERDICT_FAILED : TN_VERDICT_PASSED};
+    if ((status = settle(w, status, &finding, false)))
+        tn_release_outputs(w->invocation, w->invocation->call.output_count);
+    return status;
+}
+
 static tn_status verify(const watched *w)
 {
-    tn_invocation *invocation = w->invocation;
-    tn_parts *parts = invocation->parts;
-    tn_status status = parts ? parts->run(parts, verify_part, w) : TN_OK;
-    if (status)
-        return status;
+    if (w->invocation->parts)
+        return verify_fused(w, w->invocation->parts);
     tn_finding finding;
     tn_terms terms = terms_of(w);
-    status = tn_verify_on_terms(invocation, &terms, &finding);
-    if (!status && parts && (status = parts->compare(parts))) {
-        finding.verdict = TN_VERDICT_FAILED;
-        if (status != TN_ERROR_CHECK || !terms.keep_outputs)
-            tn_release_outputs(invocation, invocation->call.output_count);
-    }
-    return settle(w, status, &finding, false);
+    return settle(w, tn_verify_on_terms(w->invocation, &terms, &finding), &finding, false);
 }
 
 /* The kinds of value that are still worth looking for. */

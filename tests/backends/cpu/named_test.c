@@ -171,6 +171,18 @@ Test(named, pools_are_right_across_patches)
     EXPECT_RIGHT("max_pool2d_backward", wide, NOISE(1, 2, 2100), NOISE(1, 2, 2103));
 }
 
+Test(named, pools_of_2_by_2_are_right_at_every_width_with_ties_and_nan)
+{
+    const tn_attribute *squares = WITH(LIST(2), LIST(2), LIST(0), INTEGER(false), LIST(1));
+    for (int64_t width = 2; width < 70; width += 1 + width / 20) {
+        const int64_t height = 2 + width % 5;
+        tn_tensor *x = tn_round(times(NOISE(3, height, width), 2)); /* both zeros too */
+        x = tn_where(tn_greater(NOISE(3, height, width), tn_scalar(0.9)), tn_scalar(NAN), x);
+        EXPECT_RIGHT("max_pool2d", squares, x);
+        EXPECT_RIGHT("max_pool2d_backward", squares, NOISE(3, height / 2, width / 2), x);
+    }
+}
+
 static void expect_convolutions(tn_shape image, tn_shape weight, int64_t stride, int64_t padding)
 {
     const int64_t *in = image.sizes, *kernel = weight.sizes;
