@@ -17,9 +17,22 @@ typedef struct command {
 } command;
 
 extern const command run_command, new_command, replay_command;
-extern const command compare_command;
+extern const command compare_command, completion_command;
 extern const command check_command, diff_command, eval_command, show_command, emulate_command,
     info_command, ops_command;
+
+/* What `tenon` takes in place of a command. */
+typedef struct main_option {
+    const char *name;
+    const char *summary;
+    void (*print)(void);
+} main_option;
+
+/* Both end with NULL. */
+extern const command *const commands[];
+extern const main_option main_options[];
+
+void print_manual(void);
 
 /* The last rows of every command's table of options. */
 /* clang-format off */

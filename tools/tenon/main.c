@@ -3,14 +3,24 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <libgen.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
-static const command *const commands[] = {&info_command,  &ops_command,     &eval_command,
-                                          &run_command,   &show_command,    &diff_command,
-                                          &check_command, &compare_command, &replay_command,
-                                          &new_command,   &emulate_command, NULL};
+const command *const commands[] = {&info_command,
+                                   &ops_command,
+                                   &eval_command,
+                                   &run_command,
+                                   &show_command,
+                                   &diff_command,
+                                   &check_command,
+                                   &compare_command,
+                                   &replay_command,
+                                   &new_command,
+                                   &emulate_command,
+                                   &completion_command,
+                                   NULL};
 
 int complain(const char *format, ...)
 {
@@ -87,9 +97,39 @@ static void list_commands(FILE *stream)
 {
     fputs("usage: tenon COMMAND [OPTION]...\n\n", stream);
     for (int i = 0; commands[i]; i++)
-        fprintf(stream, "  %-9s%s\n", commands[i]->name, commands[i]->summary);
+        fprintf(stream, "  %-12s%s\n", commands[i]->name, commands[i]->summary);
+    fputs("\n", stream);
+    for (int i = 0; main_options[i].name; i++)
+        fprintf(stream, "  %-12s%s\n", main_options[i].name, main_options[i].summary);
     fputs("\nExample: tenon check --help\n", stream);
 }
+
+static void print_help(void)
+{
+    list_commands(stdout);
+}
+
+static void print_version(void)
+{
+    printf("tenon %s\n", tn_version());
+}
+
+static void print_prefix(void)
+{
+    char *self = realpath("/proc/self/exe", NULL);
+    if (!self)
+        exit(complain("cannot find where this command is installed: %s", strerror(errno)));
+    puts(dirname(dirname(self)));
+    free(self);
+}
+
+const main_option main_options[] = {
+    {"--help", "lists the commands; after one, describes it", print_help},
+    {"--version", "prints the version", print_version},
+    {"--prefix", "prints the folder that holds Tenon's bin, include and lib", print_prefix},
+    {"--man-page", "prints the source of the man page", print_manual},
+    {0},
+};
 
 static int run(int count, char **words)
 {
@@ -100,13 +140,14 @@ static int run(int count, char **words)
     for (int i = 0; commands[i]; i++)
         if (strcmp(words[1], commands[i]->name) == 0)
             return commands[i]->run(count - 1, words + 1);
-    if (strcmp(words[1], "--version") == 0)
-        printf("tenon %s\n", tn_version());
-    else if (!strcmp(words[1], "--help") || !strcmp(words[1], "-h") || !strcmp(words[1], "help"))
-        list_commands(stdout);
-    else
-        return complain("unknown command \"%s\"; see `tenon --help`", words[1]);
-    return EXIT_SUCCESS;
+    const char *option = !strcmp(words[1], "-h") || !strcmp(words[1], "help") ? "--help" : words[1];
+    for (int i = 0; main_options[i].name; i++) {
+        if (strcmp(option, main_options[i].name) == 0) {
+            main_options[i].print();
+            return EXIT_SUCCESS;
+        }
+    }
+    return complain("unknown command \"%s\"; see `tenon --help`", words[1]);
 }
 
 int main(int count, char **words)
