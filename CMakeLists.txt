@@ -1,5 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
-project(Tenon VERSION 0.1.0 LANGUAGES C)
+file(STRINGS include/tenon/status.h tenon_version REGEX "define TN_VERSION ")
+string(REGEX MATCH "[0-9.]+" tenon_version "${tenon_version}")
+project(Tenon VERSION ${tenon_version} LANGUAGES C)
 
 option(TENON_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(TENON_EXAMPLES "Build the examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
@@ -31,6 +33,9 @@ if(TENON_HAVE_CUDA)
     add_subdirectory(tools/emulator)
 endif()
 include(TenonInstall)
+if(PROJECT_IS_TOP_LEVEL)
+    include(TenonPackages)
+endif()
 
 if(TENON_TESTS)
     enable_testing()

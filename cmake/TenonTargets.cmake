@@ -6,6 +6,7 @@ set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME tenon)
 
 # The build folder has the layout of an installation, and either may be moved.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
@@ -16,6 +17,10 @@ set(TENON_PLUGIN_DIR ${PROJECT_BINARY_DIR}/lib/tenon)
 add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra -Wshadow -Wvla -ffp-contract=off
     "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes;-Wmissing-prototypes>")
+# A project that contains Tenon may have chosen no build type, and wants fast kernels all the same.
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    add_compile_options(-O3 -DNDEBUG)
+endif()
 # RUNPATH, unlike RPATH, yields to LD_LIBRARY_PATH, by which the emulator stands in for CUDA.
 add_link_options(LINKER:--enable-new-dtags LINKER:--as-needed)
 if(TENON_WERROR)

@@ -26,6 +26,6 @@ add_custom_command(OUTPUT modules.stamp DEPENDS ${modules}
 add_custom_target(tenon_python_modules DEPENDS modules.stamp)
 add_dependencies(tenon_python tenon_python_modules)
 
-if(SKBUILD)
-    install(TARGETS tenon_python DESTINATION .)
-endif()
+# A wheel's package folder is the prefix. This component goes there after the others.
+install(TARGETS tenon_python DESTINATION . COMPONENT wheel EXCLUDE_FROM_ALL)
+install(SCRIPT ${PROJECT_SOURCE_DIR}/cmake/TenonWheel.cmake COMPONENT wheel EXCLUDE_FROM_ALL)

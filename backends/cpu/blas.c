@@ -10,6 +10,8 @@
 #include <string.h>
 
 #define LIBRARY "libopenblas.so.0"
+/* The wheel and the tarball carry a copy, which nothing else in the process shares. */
+#define CARRIED_LIBRARY "libopenblas-tenon.so.0"
 
 static struct {
     pthread_once_t once;
@@ -43,8 +45,8 @@ static void admit_callers(void)
 
 static void open_library(void)
 {
-    void *library = dlopen(LIBRARY, RTLD_NOW | RTLD_NOLOAD);
-    const bool shared_with_host = library != NULL;
+    void *library = dlopen(CARRIED_LIBRARY, RTLD_NOW | RTLD_LOCAL);
+    const bool shared_with_host = !library && dlopen(LIBRARY, RTLD_NOW | RTLD_NOLOAD);
     if (!library)
         library = dlopen(LIBRARY, RTLD_NOW | RTLD_LOCAL);
     if (!library) {

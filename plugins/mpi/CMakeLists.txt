@@ -8,4 +8,4 @@ tenon_add_plugin(tenon_mpi NAME mpi mpi.c)
 target_link_libraries(tenon_mpi PRIVATE PkgConfig::OpenMpi)
 set_target_properties(tenon_mpi PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY ${TENON_PLUGIN_DIR}/optional INSTALL_RPATH "$ORIGIN/../..")
-install(TARGETS tenon_mpi DESTINATION lib/tenon/optional)
+install(TARGETS tenon_mpi DESTINATION lib/tenon/optional COMPONENT mpi)
