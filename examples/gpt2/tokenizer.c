@@ -31,7 +31,7 @@ typedef struct tokenizer {
     /* A heap of merges to try, each rank << 32 | position, so that a word of any length is fast. A
      * word of n bytes adds fewer than n at first, and each merge takes one and adds two. */
     uint64_t *queue;
-    size_t queued, longest_word;
+    size_t queued, room;
 } tokenizer;
 
 tn_status token_list_append(token_list *tokens, int32_t id)
@@ -83,15 +83,17 @@ static uint64_t dequeue(tokenizer *state)
 
 static tn_status make_room(tokenizer *state, size_t length)
 {
-    if (length <= state->longest_word)
+    if (length < state->room)
         return TN_OK;
-    if (length > INT32_MAX)
-        return tn_fail(TN_ERROR_ARGUMENT, "the text holds a word of more than 2 GiB");
+    if (length > INT32_MAX) {
+        tn_fail(TN_ERROR_ARGUMENT, "the text holds a word of more than 2 GiB");
+        return TN_ERROR_ARGUMENT;
+    }
+    state->room = length + 1;
     free(state->parts);
     free(state->queue);
-    state->parts = calloc(length, sizeof *state->parts);
-    state->queue = calloc(2 * length, sizeof *state->queue);
-    state->longest_word = length;
+    state->parts = calloc(state->room, sizeof *state->parts);
+    state->queue = calloc(2 * state->room, sizeof *state->queue);
     return state->parts && state->queue ? TN_OK : fail_for_memory();
 }
 
