@@ -64,24 +64,44 @@ static tn_tensor *run_step(decoder *state, tn_tensor *id, int64_t length)
     return status ? tn_error(status) : tn_graph_call(state->step, &id, 1);
 }
 
-/* GPT-2's positions are absolute, so a full cache cannot slide. It is filled again, from the last
- * half of the context. */
-static tn_status next_token(decoder *state, const token_list *text, int32_t *id)
+/* The text's next `count` tokens, as (1, count), which are about to go into the cache. */
+static tn_tensor *take_ids(decoder *state, const token_list *text, int64_t count)
 {
+    state->end += count;
+    return tn_from_data(text->ids + state->end - count, TN_SHAPE(1, count), TN_INT32);
+}
+
+/* Brings the cache to within a quarter of the context of the text's end, a quarter at a time, so
+ * that a long prompt needs little memory. GPT-2's positions are absolute, so a full cache cannot
+ * slide: it starts again from the last half of the context. */
+static tn_status catch_up(decoder *state, const token_list *text)
+{
+    tn_status status = TN_OK;
     if (text->count - state->first > state->capacity) {
         state->first = state->end = text->count - (state->capacity + 1) / 2;
-        tn_status status = tn_kv_cache_reset(state->cache);
-        if (status)
-            return status;
+        status = tn_kv_cache_reset(state->cache);
     }
+    const int64_t quarter = (state->model->config.context + 3) / 4;
+    while (!status && text->count - state->end > quarter) {
+        tn_scope *scope = tn_scope_open();
+        tn_tensor *ids = take_ids(state, text, quarter);
+        status = tn_status_of(
+            gpt2_extend(&state->model->network, state->cache, ids, state->end - state->first));
+        tn_scope_close(scope);
+    }
+    return status;
+}
+
+static tn_status next_token(decoder *state, const token_list *text, int32_t *id)
+{
+    tn_status status = catch_up(state, text);
+    if (status)
+        return status;
     tn_scope *scope = tn_scope_open();
-    tn_tensor *ids =
-        tn_from_data(text->ids + state->end, TN_SHAPE(1, text->count - state->end), TN_INT32);
-    state->end = text->count;
-    int64_t length = state->end - state->first;
-    tn_tensor *next =
-        tn_size(ids, 1) == 1 ? run_step(state, ids, length) : predict(state, ids, length);
-    tn_status status = tn_read(next, id, 1, TN_INT32);
+    int64_t count = text->count - state->end, length = text->count - state->first;
+    tn_tensor *ids = take_ids(state, text, count);
+    status = tn_read(count == 1 ? run_step(state, ids, length) : predict(state, ids, length), id, 1,
+                     TN_INT32);
     tn_scope_close(scope);
     return status;
 }
