@@ -22,6 +22,7 @@ file(GLOB modules CONFIGURE_DEPENDS tenon/*.py tenon/*.pyi tenon/py.typed)
 add_custom_command(OUTPUT modules.stamp DEPENDS ${modules}
     COMMAND ${CMAKE_COMMAND} -E make_directory ${package}
     COMMAND ${CMAKE_COMMAND} -E copy_if_different ${modules} ${package}
+    COMMAND ${Python_EXECUTABLE} -m compileall -q ${package}
     COMMAND ${CMAKE_COMMAND} -E touch modules.stamp)
 add_custom_target(tenon_python_modules DEPENDS modules.stamp)
 add_dependencies(tenon_python tenon_python_modules)

@@ -91,6 +91,23 @@ static PyObject *to_capsule(PyObject *arguments)
     return capsule;
 }
 
+/* (x): DLPack's type and number for its device; None if that shares no memory. */
+static PyObject *dlpack_device(PyObject *arguments)
+{
+    tn_tensor *x;
+    if (!parse(arguments, "O&", as_tensor, &x))
+        return NULL;
+    tn_dlpack *shared;
+    PyThreadState *thread = PyEval_SaveThread();
+    tn_status status = tn_to_dlpack(x, NULL, &shared);
+    PyEval_RestoreThread(thread);
+    if (status)
+        return status_result(status == TN_ERROR_UNSUPPORTED ? TN_OK : status);
+    PyObject *place = Py_BuildValue("(ii)", shared->device_type, shared->device_id);
+    call_deleter(shared, true);
+    return place;
+}
+
 /* ---- In ---- */
 
 typedef struct capsule_loan {
@@ -143,5 +160,7 @@ static PyObject *from_capsule(PyObject *arguments)
     return wrap(x);
 }
 
-const function dlpack_functions[] = {
-    {"to_capsule", to_capsule}, {"from_capsule", from_capsule}, {0}};
+const function dlpack_functions[] = {{"to_capsule", to_capsule},
+                                     {"dlpack_device", dlpack_device},
+                                     {"from_capsule", from_capsule},
+                                     {0}};

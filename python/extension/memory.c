@@ -206,16 +206,14 @@ static PyObject *from_bytes(PyObject *arguments)
     return wrap(x);
 }
 
-/* ---- Layout ---- */
+/* ---- Inspection ---- */
 
-/* (x): its buffer as a number, which is 0 if it has none; whether it is contiguous; and mapped. */
-static PyObject *memory_of(PyObject *arguments)
+/* (x): its buffer as a number, which views share; 0 if it has none. */
+static PyObject *buffer_of(PyObject *arguments)
 {
     tn_tensor *x;
-    if (!parse(arguments, "O&", as_tensor, &x))
-        return NULL;
-    return Py_BuildValue("(NNN)", PyLong_FromVoidPtr(tn_operand_of(x).buffer),
-                         PyBool_FromLong(tn_is_contiguous(x)), PyBool_FromLong(tn_is_mapped(x)));
+    return parse(arguments, "O&", as_tensor, &x) ? PyLong_FromVoidPtr(tn_operand_of(x).buffer)
+                                                 : NULL;
 }
 
 static tn_status print_tensor(FILE *stream, void *x)
@@ -230,5 +228,5 @@ static PyObject *text_of(PyObject *arguments)
 }
 
 const function memory_functions[] = {{"to_bytes", to_bytes},     {"borrow", borrow},
-                                     {"from_bytes", from_bytes}, {"memory_of", memory_of},
+                                     {"from_bytes", from_bytes}, {"buffer_of", buffer_of},
                                      {"text_of", text_of},       {0}};

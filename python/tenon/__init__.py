@@ -3,11 +3,8 @@
 This is an Array API namespace. Every other op of the registry is here too, under its own name.
 """
 
-from typing import TYPE_CHECKING
-
 from tenon import _core, _methods, _ops
 from tenon._autograd import *
-from tenon._compile import *
 from tenon._core import Tensor as Tensor
 from tenon._creation import *
 from tenon._devices import *
@@ -29,21 +26,26 @@ __array_api_version__ = _methods.API_VERSIONS[-1]
 
 _methods.add_methods()
 
+# To import `typing` takes longer than all of the above, so those modules leave it to type checkers.
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tenon import optim as optim
     from tenon import testing as testing
+    from tenon._compile import *
     from tenon._ops import *
 else:
     _MODULES = ("optim", "testing")
+    _GRAPH_NAMES = ("Compiled", "Graph", "compile", "load_graph")
 
     def __getattr__(name: str) -> object:
         if name == "__all__":
             return [each for each in __dir__() if not each.startswith("_")]
         if name in _MODULES:
             return __import__(f"tenon.{name}", fromlist=[name])
-        globals()[name] = found = getattr(_ops, name)
+        home = __import__("tenon._compile", fromlist=[name]) if name in _GRAPH_NAMES else _ops
+        globals()[name] = found = getattr(home, name)
         return found
 
     def __dir__() -> list[str]:
         ops = (name.partition(".")[0] for name in _core.op_names())
-        return sorted({*globals(), *ops, *_MODULES} - {"TYPE_CHECKING"})
+        return sorted({*globals(), *ops, *_MODULES, *_GRAPH_NAMES} - {"TYPE_CHECKING"})

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from functools import wraps
-from typing import ParamSpec, TypeVar
 
 from tenon import _core
 from tenon._core import Tensor
 from tenon._exchange import ArrayLike, asarray
 
-__all__ = ["enable_grad", "grad", "is_grad_enabled", "no_grad"]
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import ParamSpec, TypeVar
 
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
+    Arguments = ParamSpec("Arguments")
+    Result = TypeVar("Result")
+
+__all__ = ["enable_grad", "grad", "is_grad_enabled", "no_grad"]
 
 
 class _GradMode:
@@ -29,6 +31,8 @@ class _GradMode:
         _core.set_grad_mode(self._earlier.pop())
 
     def __call__(self, function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+        from functools import wraps
+
         @wraps(function)
         def in_mode(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
             with type(self)():

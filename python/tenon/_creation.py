@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Literal, TypeAlias
 
 from tenon import _dtypes, _ops
 from tenon._core import Tensor
@@ -13,6 +12,10 @@ from tenon._errors import ArgumentError, ShapeError
 from tenon._exchange import ArrayLike, asarray, tensor_of
 from tenon._extent import Extent
 from tenon._manipulation import broadcast_arrays
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Literal, TypeAlias
 
 __all__ = [
     "arange",
@@ -29,7 +32,7 @@ __all__ = [
     "zeros_like",
 ]
 
-Shape: TypeAlias = int | Sequence[int]
+Shape: TypeAlias = "int | Sequence[int]"
 
 _EXACT = 2**53  # the ops take numbers as doubles
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TypeAlias
-
 from tenon import _core
 from tenon._errors import ArgumentTypeError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import TypeAlias
 
 __all__ = [
     "Device",
@@ -58,7 +60,7 @@ class Device:
         return Device, (self.name,)
 
 
-DeviceLike: TypeAlias = Device | str | None
+DeviceLike: TypeAlias = "Device | str | None"
 
 _known: dict[str, Device] = {}
 _selected: Device | None = None

@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 import builtins
-from typing import Any, NamedTuple, TypeAlias
 
 from tenon import _core
 from tenon._core import Tensor
 from tenon._errors import ArgumentError, DTypeError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, TypeAlias
+
+    from tenon._records import FloatInfo, IntegerInfo
 
 __all__ = [
     "DType",
@@ -51,7 +56,7 @@ class DType:
         return self.name
 
 
-DTypeLike: TypeAlias = Any
+DTypeLike: TypeAlias = "Any"
 
 
 def _define(name: str, kind: str, itemsize: int) -> DType:
@@ -82,22 +87,6 @@ def _dtype_of(value: Tensor | DTypeLike) -> DType:
     return value.dtype if isinstance(value, Tensor) else dtype_from(value)
 
 
-class FloatInfo(NamedTuple):
-    bits: int
-    eps: float
-    max: float
-    min: float
-    smallest_normal: float
-    dtype: DType
-
-
-class IntegerInfo(NamedTuple):
-    bits: int
-    max: int
-    min: int
-    dtype: DType
-
-
 def finfo(type: Tensor | DTypeLike, /) -> FloatInfo:
     """The precision and the limits of a float dtype."""
     dtype = _dtype_of(type)
@@ -107,6 +96,8 @@ def finfo(type: Tensor | DTypeLike, /) -> FloatInfo:
     fraction = {float16: 10, bfloat16: 7, float32: 23, float64: 52}[dtype]
     exponent = 2 ** (bits - fraction - 2) - 1
     largest = (2 - 2.0**-fraction) * 2.0**exponent
+    from tenon._records import FloatInfo
+
     return FloatInfo(bits, 2.0**-fraction, largest, -largest, 2.0 ** (1 - exponent), dtype)
 
 
@@ -117,6 +108,8 @@ def iinfo(type: Tensor | DTypeLike, /) -> IntegerInfo:
         raise DTypeError(f"iinfo: {dtype.name} is no integer dtype")
     bits = 8 * dtype.itemsize
     least = -(1 << bits - 1) if dtype.kind == SIGNED else 0
+    from tenon._records import IntegerInfo
+
     return IntegerInfo(bits, least + (1 << bits) - 1, least, dtype)
 
 

@@ -113,15 +113,19 @@ _PYTHON_FORMS = {
 }
 
 
-def error_for(status: int, message: str) -> Error:
+def _for_python(message: str) -> str:
     for in_c, in_python in _PYTHON_FORMS.items():
         message = message.replace(in_c, in_python)
-    return (_BY_STATUS[status] if 0 <= status < len(_BY_STATUS) else Error)(message)
+    return message
+
+
+def error_for(status: int, message: str) -> Error:
+    return (_BY_STATUS[status] if 0 <= status < len(_BY_STATUS) else Error)(_for_python(message))
 
 
 def error_named(name: str, message: str) -> Error:
     kind: type[Error] = globals()[name]
-    return kind(message)
+    return kind(_for_python(message))
 
 
 def adopted(error: BaseException, context: str | None = None) -> BaseException:

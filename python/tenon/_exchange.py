@@ -6,7 +6,6 @@ import sys
 from array import array
 from collections.abc import Sequence
 from itertools import chain
-from typing import Any, TypeAlias
 
 from tenon import _core, _dtypes, _ops
 from tenon._core import Tensor
@@ -23,12 +22,16 @@ from tenon._errors import (
 )
 from tenon._extent import Extent
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, TypeAlias
+
 __all__ = ["asarray", "astype", "from_dlpack"]
 
-ArrayLike: TypeAlias = Any  # a tensor, a number, another library's array, or nested lists
+ArrayLike: TypeAlias = "Any"  # a tensor, a number, another library's array, or nested lists
 
 MAX_RANK = 16
-_DLPACK_CPU, _DLPACK_CUDA, _DLPACK_CUDA_HOST = 1, 2, 3
+_DLPACK_CPU, _DLPACK_CUDA, _DLPACK_CUDA_HOST, _DLPACK_OTHER = 1, 2, 3, 12
 _FAMILIES = {
     **dict.fromkeys("bhilqn", "int"),
     **dict.fromkeys("BHILQN", "uint"),
@@ -246,7 +249,7 @@ def to_list(x: Tensor) -> Any:
 
 
 def _on_host(x: Tensor, copy: bool | None) -> Tensor:
-    if x.device.backend in ("cpu", "ref") or _core.memory_of(x)[2]:
+    if dlpack_device(x)[0] in (_DLPACK_CPU, _DLPACK_CUDA_HOST):
         return x
     _must_copy(copy, f"the tensor is on {x.device}")
     return _ops.to(_ops.detach(x), "cpu,ref")
@@ -263,9 +266,7 @@ def to_numpy(x: Tensor, dtype: Any = None, copy: bool | None = None) -> Any:
 
 
 def dlpack_device(x: Tensor) -> tuple[int, int]:
-    if x.device.backend != "cuda":
-        return _DLPACK_CPU, 0
-    return (_DLPACK_CUDA_HOST, 0) if _core.memory_of(x)[2] else (_DLPACK_CUDA, x.device.index)
+    return _core.dlpack_device(x) or (_DLPACK_OTHER, x.device.index)
 
 
 def to_dlpack(
@@ -287,7 +288,7 @@ def to_dlpack(
         _must_copy(copy, f"the tensor is on {x.device}")
         place = "cpu,ref" if dl_device[0] == _DLPACK_CPU else f"cuda:{dl_device[1]}"
         shared = _ops.to(_ops.detach(x), place)
-    if copy and _core.memory_of(shared)[0] == _core.memory_of(x)[0]:
+    if copy and _core.buffer_of(shared) == _core.buffer_of(x):
         shared = _ops.copy(_ops.detach(shared))
     versioned = max_version is not None and max_version[0] >= 1
     return _core.to_capsule(shared, max(stream or 0, 0), versioned, shared is not x)

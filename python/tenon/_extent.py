@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any, NoReturn
-
 from tenon import _core
 from tenon._errors import UnsupportedError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, NoReturn
 
 _ADD, _SUBTRACT, _MULTIPLY, _DIVIDE = range(4)
 

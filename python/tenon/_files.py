@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from typing import Any
 
 from tenon import _core, _ops
 from tenon._core import Tensor
@@ -12,6 +11,10 @@ from tenon._dtypes import DTypeLike
 from tenon._errors import ArgumentError
 from tenon._exchange import ArrayLike, asarray, tensor_of
 from tenon._registry import Path, encoded
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 __all__ = ["load", "load_metadata", "save"]
 

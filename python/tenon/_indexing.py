@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import operator
-from typing import Any
 
 from tenon import _core, _dtypes, _ops
 from tenon._core import Tensor
@@ -13,6 +12,10 @@ from tenon._exchange import ArrayLike, asarray, tensor_of
 from tenon._extent import Extent
 from tenon._manipulation import broadcast_shapes
 from tenon._reductions import nonzero, only_axis
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 __all__ = ["slice_update", "take"]
 

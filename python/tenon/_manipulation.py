@@ -5,7 +5,6 @@ from __future__ import annotations
 import operator
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, zip_longest
-from typing import Any, TypeAlias
 
 from tenon import _core, _ops
 from tenon._core import Tensor
@@ -14,6 +13,10 @@ from tenon._errors import ArgumentError, ArgumentTypeError, BoundsError, ShapeEr
 from tenon._exchange import ArrayLike, tensor_of
 from tenon._extent import Extent
 from tenon._signatures import MAX_INPUTS
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, TypeAlias
 
 __all__ = [
     "broadcast_arrays",
@@ -31,7 +34,7 @@ __all__ = [
     "unstack",
 ]
 
-Axes: TypeAlias = int | Sequence[int] | None
+Axes: TypeAlias = "int | Sequence[int] | None"
 
 
 def is_empty(axis: object) -> bool:
@@ -167,7 +170,7 @@ def reshape(x: ArrayLike, /, shape: int | Sequence[int], *, copy: bool | None = 
     result = _ops.reshape(x, shape)
     if copy is None:
         return result
-    is_view = _core.memory_of(result)[0] == _core.memory_of(tensor_of(x))[0]
+    is_view = _core.buffer_of(result) == _core.buffer_of(tensor_of(x))
     if not copy and not is_view and 0 not in result.shape:
         raise SharingError(f"reshape: copy=False, but no strides give shape {result.shape}")
     return _ops.copy(result) if copy and is_view else result

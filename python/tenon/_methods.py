@@ -6,7 +6,6 @@ import math
 import sys
 from collections.abc import Callable, Iterator
 from types import ModuleType
-from typing import Any
 
 from tenon import _autograd, _core, _exchange, _ops, _sparse
 from tenon._core import Tensor
@@ -14,6 +13,10 @@ from tenon._devices import Device, DeviceLike
 from tenon._dtypes import BY_NAME, DType, DTypeLike
 from tenon._errors import ArgumentError, ArgumentTypeError, ShapeError
 from tenon._manipulation import reshape
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 

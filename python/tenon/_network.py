@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Literal, TypeAlias
 
 from tenon import _ops
 from tenon._core import Tensor
 from tenon._errors import ArgumentError
 from tenon._exchange import ArrayLike
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Literal, TypeAlias
+
 __all__ = ["attention", "conv1d", "conv2d", "one_hot"]
 
-Sizes: TypeAlias = int | Sequence[int]
-Padding: TypeAlias = Sizes | Literal["same", "valid"]
+Sizes: TypeAlias = "int | Sequence[int]"
+Padding: TypeAlias = 'Sizes | Literal["same", "valid"]'
 
 
 def _padding(padding: Padding) -> dict[str, Any]:

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
-
 from tenon import _ops
 from tenon._core import Tensor
 from tenon._dtypes import DTypeLike
 from tenon._errors import ArgumentError, ShapeError
 from tenon._exchange import ArrayLike, tensor_of
 from tenon._manipulation import Axes, is_empty
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from tenon._records import TopK, UniqueAll, UniqueCounts, UniqueInverse
 
 __all__ = [
     "all",
@@ -191,15 +195,12 @@ def argsort(
     return _ops.argsort(x, axis, descending)
 
 
-class TopK(NamedTuple):
-    values: Tensor
-    indices: Tensor
-
-
 def top_k(
     input: ArrayLike, k: int, axis: int = -1, largest: bool = True, sorted: bool = True
 ) -> TopK:
     """The k largest, or smallest, along an axis, and their positions. They are always sorted."""
+    from tenon._records import TopK
+
     return TopK(*_ops.top_k(input, axis, largest, k))
 
 
@@ -214,33 +215,22 @@ def nonzero(x: ArrayLike, /) -> tuple[Tensor, ...]:
 # ---- Sets ----
 
 
-class UniqueAll(NamedTuple):
-    values: Tensor
-    indices: Tensor
-    inverse_indices: Tensor
-    counts: Tensor
-
-
-class UniqueCounts(NamedTuple):
-    values: Tensor
-    counts: Tensor
-
-
-class UniqueInverse(NamedTuple):
-    values: Tensor
-    inverse_indices: Tensor
-
-
 def unique_all(x: ArrayLike, /) -> UniqueAll:
     """The distinct values, rising; where each first is; which each element is; and their counts."""
+    from tenon._records import UniqueAll
+
     return UniqueAll(*_ops.unique_all(x))
 
 
 def unique_counts(x: ArrayLike, /) -> UniqueCounts:
     """The distinct values, rising, and how often each occurs."""
+    from tenon._records import UniqueCounts
+
     return UniqueCounts(*_ops.unique_counts(x))
 
 
 def unique_inverse(x: ArrayLike, /) -> UniqueInverse:
     """The distinct values, rising, and which of them each element is."""
+    from tenon._records import UniqueInverse
+
     return UniqueInverse(*_ops.unique_inverse(x))

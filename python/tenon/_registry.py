@@ -1,16 +1,21 @@
 """The registry's ops as functions, and plugins."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable
-from typing import Any
 
 from tenon import _core
 from tenon._errors import ArgumentTypeError, Error
 from tenon._signatures import MAX_INPUTS, signature_of
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, TypeAlias
+
 __all__ = ["load_plugin", "op", "op_names"]
 
-Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+Path: TypeAlias = "str | bytes | os.PathLike[str] | os.PathLike[bytes]"
 
 _functions: dict[str, Callable[..., Any]] = {}
 

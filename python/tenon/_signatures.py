@@ -1,8 +1,7 @@
 """The Python parameters of an op, from its record."""
 
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from keyword import iskeyword
-from typing import NamedTuple
 
 from tenon import _core
 
@@ -50,20 +49,23 @@ _ORDERS = {
 }
 
 
-class Parameter(NamedTuple):
-    name: str
-    slot: int  # an input's position, or MAX_INPUTS plus an attribute's
-    default: str | None  # as source text; None if the argument is required
-    type: int = 0  # of an attribute
-    choices: tuple[str, ...] = ()
+class Parameter:
+    def __init__(
+        self, name: str, slot: int, default: str | None, type: int = 0, choices: Sequence[str] = ()
+    ) -> None:
+        self.name = name
+        self.slot = slot  # an input's position, or MAX_INPUTS plus an attribute's
+        self.default = default  # as source text; None if the argument is required
+        self.type, self.choices = type, choices  # of an attribute
 
 
-class Signature(NamedTuple):
-    summary: str
-    origin: str | None  # the plugin's file
-    positional: list[Parameter]
-    variadic: bool  # the inputs are all the remaining positional arguments
-    keywords: list[Parameter]
+class Signature:
+    def __init__(self, summary: str, origin: str | None, variadic: bool) -> None:
+        self.summary = summary
+        self.origin = origin  # the plugin's file
+        self.variadic = variadic  # the inputs are all the remaining positional arguments
+        self.positional: list[Parameter] = []
+        self.keywords: list[Parameter] = []
 
     def text(self) -> str:
         def show(each: Parameter) -> str:
@@ -91,7 +93,7 @@ def signature_of(op: str) -> Signature:
     for position, (name, type, required, default, choices) in enumerate(records):
         name = _free_name(name, {"out", *attributes})
         source = None if required else _source(default)
-        attributes[name] = Parameter(name, MAX_INPUTS + position, source, type, tuple(choices))
+        attributes[name] = Parameter(name, MAX_INPUTS + position, source, type, choices)
     variadic = input_count == MAX_INPUTS
     if op in _ORDERS:
         order = _ORDERS[op].split()
@@ -102,8 +104,8 @@ def signature_of(op: str) -> Signature:
         inputs = ["input", "other"][:input_count] if input_count < 3 else numbered
         order = [*(_free_name(name, attributes) for name in inputs), *attributes]
 
-    positional: list[Parameter] = []
-    keywords: list[Parameter] = []
+    signature = Signature(summary, origin, variadic)
+    positional, keywords = signature.positional, signature.keywords
     group, slot = positional, 0
     for name in order:
         if name == "*":
@@ -118,5 +120,5 @@ def signature_of(op: str) -> Signature:
     # Python lets no required argument follow one with a default.
     for i in reversed(range(len(positional) - 1)):
         if positional[i + 1].default is None:
-            positional[i] = positional[i]._replace(default=None)
-    return Signature(summary, origin, positional, variadic, keywords)
+            positional[i].default = None
+    return signature

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from math import e, inf, nan, pi
-from typing import Any
 
 from tenon import _dtypes, _ops
 from tenon._core import Tensor
 from tenon._devices import Device, DeviceLike, devices, selected_device
 from tenon._dtypes import DType
 from tenon._exchange import MAX_RANK, ArrayLike, tensor_of
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 __all__ = [
     "__array_namespace_info__",

@@ -63,7 +63,7 @@ def callables() -> Iterator[tuple[str, Any]]:
     for name in tenon.op_names():
         if not name.startswith("mpi."):
             yield f"op {name}", tenon.op(name)
-    for name, value in vars(tenon).copy().items():
+    for name, value in inspect.getmembers(tenon):
         if inspect.isfunction(value) and name not in LEFT_OUT and not name.startswith("_"):
             yield name, value
     for name, value in vars(tenon.Tensor).items():

@@ -19,10 +19,14 @@ def blocks_of(page: str) -> list[str]:
 
 
 def test_the_import_and_a_first_result_bring_nothing_heavy() -> None:
-    program = "import sys, tenon; print((tenon.ones(2) + 1).tolist(), *sys.modules)"
+    program = """
+        import sys
+        earlier = set(sys.modules)
+        import tenon
+        print((tenon.ones(2) + 1).sum().item(), *set(sys.modules) - earlier)"""
     modules = set(run_python(program).split())
     assert "tenon._core" in modules
-    assert not modules & {"numpy", "torch", "inspect", "dataclasses", "json", "tenon.testing"}
+    assert not modules & {"numpy", "torch", "inspect", "dataclasses", "json", "re", "typing"}
 
 
 def test_a_bad_backend_fails_the_first_call_and_not_the_import() -> None:
