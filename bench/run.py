@@ -65,17 +65,21 @@ class Session:
     tenon: Worker
     peers: list[Worker]
     device: str  # as PyTorch names it
+    folder: str  # where the workers run
     copy_bytes_per_ms: float | None = None
 
-    def time_case(self, case: str, name: str, streams: bool) -> Result:
+    def time_case(
+        self, case: str, name: str, streams: bool, python: Worker | None = None
+    ) -> Result:
+        """With `python`, that worker is Tenon's side, in place of the C program."""
         files = self.tenon.ask("prepare" if self.peers else "check", name).split()
         sides = {"tenon": (self.tenon, "time")}
         sides |= {rival: (self.tenon, "time_rival") for rival in self.tenon.ask("rival").split()}
-        for peer in self.peers:
+        for peer in [*self.peers, python] if python else self.peers:
             sides |= {
                 way: (peer, f"time {way}") for way in peer.ask("prepare", case, *files).split()
             }
-        result = Result(name, {side: [] for side in sides})
+        result = Result(f"python_{name}" if python else name, {side: [] for side in sides})
         for _ in range(self.options.rounds):
             for side, (worker, command) in sides.items():
                 time.sleep(REST_SECONDS)
@@ -88,17 +92,32 @@ class Session:
             result.copy_share = moved / result.median_ms("tenon") / self.copy_bytes_per_ms
         return result
 
-    def time_startup(self) -> Result:
-        commands = {"tenon": [str(self.options.programs / "tenon_startup")]}
-        for peer in (peer for peer in self.peers if peer.name in FIRST_RESULT):
-            code = f"import sys; {FIRST_RESULT[peer.name]}; print(float((x + x).sum()), flush=True)"
-            commands[peer.name] = [
-                self.options.python,
-                "-c",
-                code + "; sys.stdin.read()",
-                self.device,
-            ]
-        result = Result("startup", {side: [] for side in commands})
+    def time_python_tiny(self) -> Iterator[Result]:
+        command = [self.options.python, str(HERE / "peer_tenon.py")]
+        with Worker("Tenon's package", command, self.folder) as python:
+            yield self.time_case("tiny", "tiny", False, python)
+            yield self.time_case("tiny", "tiny_odd", False, python)
+
+    def python_command(self, code: str) -> list[str]:
+        code = f"import sys; {code}; print(float(total), flush=True); sys.stdin.read()"
+        return [self.options.python if self.peers else sys.executable, "-c", code, self.device]
+
+    def time_python_startup(self) -> Result:
+        """Each side's time is what it takes beyond Python's own start."""
+        own = "import tenon; x = tenon.ones(16); total = (x + x).sum()"
+        sides = {"tenon": self.python_command(own), "python": self.python_command("total = 32")}
+        result = self.time_startup("python_startup", sides)
+        bare = result.median_ms("python")
+        del result.rounds_ms["python"]
+        result.rounds_ms = {
+            side: [ms - bare for ms in times] for side, times in result.rounds_ms.items()
+        }
+        return result
+
+    def time_startup(self, case: str, commands: dict[str, list[str]]) -> Result:
+        for name in (peer.name for peer in self.peers if peer.name in FIRST_RESULT):
+            commands[name] = self.python_command(f"{FIRST_RESULT[name]}; total = (x + x).sum()")
+        result = Result(case, {side: [] for side in commands})
         for _ in range(self.options.rounds):
             for side, command in commands.items():
                 start = time.perf_counter()
@@ -107,13 +126,19 @@ class Session:
                     result.rounds_ms[side].append(1e3 * (time.perf_counter() - start))
                     result.memory_mb[side] = peak_megabytes(worker.pid)
                 if answer != "32.0":
-                    raise Failure(f"startup: {side} gives {answer}, not 32.0")
+                    raise Failure(f"{case}: {side} gives {answer}, not 32.0")
         return result
 
     def results(self, cases: dict[str, bool]) -> Iterator[Result]:
         for case, streams in cases.items():
             if case == "startup":
-                yield self.time_startup()
+                yield self.time_startup(
+                    case, {"tenon": [str(self.options.programs / "tenon_startup")]}
+                )
+            elif case == "python_startup":
+                yield self.time_python_startup()
+            elif case == "python_tiny":
+                yield from self.time_python_tiny()
             else:
                 yield self.time_case(case, case, streams)
                 yield self.time_case(case, case + "_odd", streams)
@@ -130,10 +155,20 @@ def peak_megabytes(process: int) -> float:
     return int(found[1]) * 1024 / 1e6 if found else 0
 
 
-def choose_cases(tenon: Worker, wanted: list[str]) -> dict[str, bool]:
+def python_package(options: argparse.Namespace) -> Path:
+    programs: Path = options.programs
+    return programs.parent / "python" / "tenon"
+
+
+def choose_cases(tenon: Worker, options: argparse.Namespace) -> dict[str, bool]:
     """Each case's name, and whether it streams. `copy`, the ceiling, always runs."""
     known = {entry[:-2]: entry.endswith(":1") for entry in tenon.ask("list").split()}
     known["startup"] = False
+    if python_package(options).is_dir():
+        known["python_startup"] = False
+        if not options.no_peers:  # its worker needs their NumPy
+            known["python_tiny"] = False
+    wanted = options.cases
     for case in wanted:
         if case not in known:
             raise Failure(f"this device has no case '{case}'; it has {', '.join(known)}")
@@ -181,7 +216,7 @@ def start_peers(python: str, device: str, threads: str, folder: str) -> Iterator
 def benchmark(options: argparse.Namespace, stack: ExitStack) -> None:
     folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="tenon-bench-"))
     tenon = stack.enter_context(Worker("Tenon", [str(options.programs / "tenon_bench")], folder))
-    cases = choose_cases(tenon, options.cases)
+    cases = choose_cases(tenon, options)
     if options.list:
         print("\n".join(cases))
         return
@@ -193,7 +228,7 @@ def benchmark(options: argparse.Namespace, stack: ExitStack) -> None:
     os.sched_setaffinity(0, cores[: int(threads)])  # which the peers inherit
 
     peers = [] if options.no_peers else start_peers(options.python, device, threads, folder)
-    session = Session(options, tenon, [stack.enter_context(peer) for peer in peers], device)
+    session = Session(options, tenon, [stack.enter_context(peer) for peer in peers], device, folder)
     table = sys.stderr if options.json else sys.stdout
     facts = [
         f"{name} ({description})",
@@ -217,6 +252,8 @@ def main() -> int:
     for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "TENON_CHECK"):
         os.environ.pop(variable, None)
     os.environ["JAX_PLATFORMS"] = "cpu"
+    if python_package(options).is_dir():
+        os.environ["PYTHONPATH"] = str(python_package(options).parent)
     try:
         with ExitStack() as stack:
             benchmark(options, stack)
