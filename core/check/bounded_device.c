@@ -68,10 +68,25 @@ static tn_status add_bounds(buffer *b, tn_dtype dtype, const tn_layout *layout)
     return TN_OK;
 }
 
+/* Whether `x` is a new float64 result with an element for each of the buffer's, in their order. */
+static bool can_become(const tn_tensor *x, const buffer *b, tn_dtype dtype, const tn_layout *layout)
+{
+    return x && x->storage && x->dtype == TN_FLOAT64 && x->contiguous && x->layout.offset == 0 &&
+           atomic_load(&x->storage->references) == 1 && tn_layout_is_contiguous(layout) &&
+           tn_shape_equal(&x->layout.shape, &layout->shape) &&
+           (size_t)x->count * tn_dtype_size(dtype) == b->bytes;
+}
+
 tn_status tn_bounded_store(void *handle, const tn_layout *layout, tn_bounded x)
 {
     buffer *b = handle;
     tn_status status = tn_launch_copy(tn_tensor_over(b->rounded, layout, x.dtype), x.value);
+    if (!status && !b->bound && x.value != x.bound && can_become(x.value, b, x.dtype, layout) &&
+        can_become(x.bound, b, x.dtype, layout)) {
+        b->value = tn_storage_retain(x.value->storage);
+        b->bound = tn_storage_retain(x.bound->storage);
+        return TN_OK;
+    }
     if (!status && x.bound && !b->bound)
         status = add_bounds(b, x.dtype, layout);
     if (status || !b->bound)

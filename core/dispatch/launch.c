@@ -238,7 +238,8 @@ tn_tensor *tn_matrix_product(tn_tensor *a, tn_tensor *b, tn_tensor *bias)
         return result_or_error(status, result);
 
     tn_dtype wide = tn_compute_dtype(a->dtype);
-    tn_tensor *sum = wide == a->dtype ? result : new_result(a, shape, wide);
+    /* A sum that has a buffer of its own can be fused away again. */
+    tn_tensor *sum = wide == a->dtype && !a->device->defer ? result : new_result(a, shape, wide);
     status = tn_status_of(no_terms ? filled(sum, 0) : sum);
     if (!status && !no_terms)
         status = launch_product(a, b, NULL, sum);
