@@ -17,6 +17,12 @@ void tn_case_name(tn_case *c, const tn_op *op, int number)
     c->data = (tn_case_data)(number % TN_CASE_DATA);
 }
 
+int tn_case_number(tn_dtype dtype, tn_case_layout layout, tn_case_data data)
+{
+    int dtypes = TN_DTYPE_END - TN_BOOL, turn = ((int)dtype + dtypes - TN_FLOAT32) % dtypes;
+    return turn * TN_CASES_A_DTYPE + (int)layout * TN_CASE_DATA + (int)data;
+}
+
 static double any_sign(tn_sampler *sampler, double size)
 {
     return tn_sample_integer(sampler, 0, 1) ? size : -size;
@@ -156,6 +162,10 @@ static tn_tensor *draw_tensor(tn_case *c, const tn_sampled_input *input, tn_case
     if (input->rising)
         draw_rising(&c->sampler, input, &layout, values);
     bool floats = input->kind == TN_SAMPLED_VALUES && tn_is_float(input->dtype);
+    /* So that no op meets a NaN by luck alone. */
+    if (floats && data == TN_CASE_EDGES && c->layout == TN_CASE_CONTIGUOUS &&
+        input == c->sampler.inputs)
+        values[count * 2 / 3].float64 = NAN;
     if (floats && c->off_centre && input == c->sampler.inputs && input->domain == TN_DOMAIN_ANY)
         for (int64_t i = 0; i < count; i++)
             values[i].float64 += FAR_FROM_ZERO;

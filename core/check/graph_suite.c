@@ -288,8 +288,7 @@ static bool choose_op(tn_case *c, tn_case_report *report)
          (c->number || (c->seed + (uint64_t)c->subject) % OP_TURNS)))
         return false;
     int number = c->number;
-    tn_case_name(c, op,
-                 (int)(dtype - TN_BOOL) * TN_CASES_A_DTYPE + (int)layouts[number] * TN_CASE_DATA);
+    tn_case_name(c, op, tn_case_number(dtype, layouts[number], TN_CASE_ORDINARY));
     report->dtype = tn_dtype_name(dtype);
     report->layout = names[number];
     return true;

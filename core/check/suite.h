@@ -76,6 +76,7 @@ extern const tn_suite_def tn_ops_suite, tn_grads_suite, tn_sparse_suite, tn_grap
 
 /* Fills in what follows from the op and the number. */
 void tn_case_name(tn_case *c, const tn_op *op, int number);
+int tn_case_number(tn_dtype dtype, tn_case_layout layout, tn_case_data data);
 
 /* Draws the attributes and inputs, in the current scope. Values are made on `against`, and reach
  * `device` by a plain copy. */

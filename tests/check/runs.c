@@ -85,11 +85,11 @@ Test(runs, a_timed_run_ends_and_draws_new_cases)
 
 Test(runs, an_interrupted_long_run_still_writes_its_reports)
 {
-    EXPECT_RUN(
-        PLANT("tf32") TENON
-        "check --backend planted --op matmul --minutes 60 --out r >log & "
-        "until grep -qs FAILED log; do sleep 0.1; done; kill $!; wait $!; echo status $?; ls r",
-        0, "status 1", "report.html", "junit.xml", "report.json");
+    EXPECT_RUN(PLANT("tf32") TENON
+               "check --backend planted --op matmul --minutes 60 --out r >log & "
+               "for i in $(seq 1200); do grep -qs FAILED log && break; sleep 0.1; done; "
+               "kill $!; wait $!; echo status $?; ls r",
+               0, "status 1", "report.html", "junit.xml", "report.json");
 }
 
 Test(runs, bad_options_are_refused_before_any_case)

@@ -182,8 +182,8 @@ static bool try_call(const tn_op *op, uint64_t seed, bool verbose, int64_t *coun
     tn_tensor *inputs[TN_MAX_INPUTS] = {0}, *outputs[TN_MAX_OUTPUTS];
     for (int i = 0; i < s.input_count; i++) {
         inputs[i] = make_input(&s, &s.inputs[i]);
-        if (inputs[i] && !def->writes && s.inputs[i].kind == TN_SAMPLED_VALUES &&
-            tn_dtype_in(s.inputs[i].dtype, TN_FLOATS))
+        if (inputs[i] && !def->writes && (def->vjp || def->lower) &&
+            s.inputs[i].kind == TN_SAMPLED_VALUES && tn_dtype_in(s.inputs[i].dtype, TN_FLOATS))
             inputs[i] = tn_parameter(inputs[i]);
     }
     if (verbose)

@@ -72,7 +72,7 @@ if(TENON_HAVE_CUDA)
         ${PROJECT_BINARY_DIR}/bin/tenon $<TARGET_FILE:test_plugins_cuda>)
     add_test(NAME plugins/guide_cuda COMMAND ${PROJECT_SOURCE_DIR}/tests/backends/cuda/on-device
         ${PROJECT_BINARY_DIR}/bin/tenon ${PROJECT_BINARY_DIR}/bin/tenon check --backend cuda
-        --op acme.normalize --require-kernel --case 330 --plugin $<TARGET_FILE:guide_op>)
+        --op acme.normalize --require-kernel --case 0 --plugin $<TARGET_FILE:guide_op>)
     set_tests_properties(plugins/cuda PROPERTIES LABELS cuda)
     set_tests_properties(plugins/guide_cuda PROPERTIES LABELS "cuda;slow")
     set_tests_properties(plugins/cuda plugins/guide_cuda PROPERTIES

@@ -70,7 +70,7 @@ mv right.c op.c
 if [[ $have_cuda == 1 ]]; then
     on_cuda=("$tenon" emulate -- env TENON_BACKEND=cuda TENON_FALLBACK=error)
     # Each case costs compiles, so one is run: contiguous float32, forward and backward.
-    check_cuda=("${on_cuda[@]}" "$tenon" "${check_op[@]}" cuda --case 330 --plugin build/test.so)
+    check_cuda=("${on_cuda[@]}" "$tenon" "${check_op[@]}" cuda --case 0 --plugin build/test.so)
     expect 0 "" cmake --build build
     expect 0 "named kernel" "${check_cuda[@]}" --require-kernel
     sed -i 's/tanhf(p.alpha \* p.x\[i\])/tanhf(p.x[i])/' kernels.cu

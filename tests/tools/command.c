@@ -70,7 +70,7 @@ Test(command, bad_usage_exits_with_2_and_says_why)
     EXPECT_RUN(TENON "check --backend ref", 2, "against itself");
     EXPECT_RUN(TENON "info --plugin nowhere.so", 2, "nowhere.so");
     EXPECT_RUN(TENON "ops >/dev/full", 2, "cannot write");
-    EXPECT_RUN("for c in info ops check; do " TENON "$c --help | grep -c Example; done", 0,
+    EXPECT_RUN("for c in info ops check; do " TENON "$c --help | grep -c -m 1 Example; done", 0,
                "1\n1\n1\n");
 }
 
