@@ -29,8 +29,8 @@ install(FILES ${PROJECT_BINARY_DIR}/CMakeFiles/tenon.pc DESTINATION lib/pkgconfi
 install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION share/doc/tenon)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION share/doc/tenon)
 
-# install_output(FILE ARGUMENT...) installs what the command prints as share/FILE.
-function(install_output file)
+# tenon_install_output(FILE ARGUMENT...) installs what the command prints as share/FILE.
+function(tenon_install_output file)
     set(path ${PROJECT_BINARY_DIR}/share/${file})
     get_filename_component(folder ${file} DIRECTORY)
     file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/${folder})
@@ -41,10 +41,10 @@ endfunction()
 
 add_custom_target(tenon_shell_files ALL)
 if(NOT CMAKE_CROSSCOMPILING)
-    install_output(man/man1/tenon.1 --man-page)
-    install_output(bash-completion/completions/tenon completion bash)
-    install_output(zsh/site-functions/_tenon completion zsh)
-    install_output(fish/vendor_completions.d/tenon.fish completion fish)
+    tenon_install_output(man/man1/tenon.1 --man-page)
+    tenon_install_output(bash-completion/completions/tenon completion bash)
+    tenon_install_output(zsh/site-functions/_tenon completion zsh)
+    tenon_install_output(fish/vendor_completions.d/tenon.fish completion fish)
 endif()
 
 # All that is installed, without the tests and examples.
