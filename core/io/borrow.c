@@ -98,7 +98,11 @@ static tn_tensor *borrow(char *data, const tn_shape *shape, tn_dtype dtype,
         return x;
     }
     storage->read_only = options->read_only;
+    /* The data is looked at now, and not at each run of a graph that is being traced. */
+    const struct tn_tracer *tracer = tn_this_thread.tracer;
+    tn_this_thread.tracer = NULL;
     tn_tensor *x = share_or_copy(storage, &layout, dtype, options->may_copy);
+    tn_this_thread.tracer = tracer;
     tn_storage_release(storage);
     return x;
 }
