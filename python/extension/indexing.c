@@ -102,7 +102,8 @@ static bool read_key(PyObject *key, int rank, basic_key *basic)
     return unnamed >= 0;
 }
 
-static PyObject *view_at(tn_tensor *x, PyObject *key)
+/* NULL, and not an error tensor, if the key cannot be read. */
+static tn_tensor *view_at(tn_tensor *x, PyObject *key)
 {
     basic_key basic;
     if (!read_key(key, tn_rank(x), &basic))
@@ -110,7 +111,7 @@ static PyObject *view_at(tn_tensor *x, PyObject *key)
     x = tn_slice(x, basic.cuts, basic.cut_count);
     for (int i = 0; i < basic.new_axis_count; i++)
         x = tn_expand_dims(x, basic.new_axes[i]);
-    return wrap(x);
+    return x;
 }
 
 PyObject *get_item(PyObject *self, PyObject *key)
@@ -118,14 +119,48 @@ PyObject *get_item(PyObject *self, PyObject *key)
     if (!is_basic(key))
         return call_hook("get_item", "(OO)", self, key);
     tn_scope *scope = enter();
-    return leave(scope, view_at(hold(self), key));
+    tn_tensor *view = view_at(hold(self), key);
+    return leave(scope, view ? wrap(view) : NULL);
+}
+
+/* Whether `assign` takes the value as it is. Python moves, trims or checks any other first. */
+static bool is_ready(PyObject *value, const tn_tensor *view)
+{
+    if (is_tensor(value)) {
+        const tn_tensor *source = ((tensor_object *)value)->handle;
+        return tn_device_of(source) == tn_device_of(view) && tn_rank(source) <= tn_rank(view);
+    }
+    return tn_dtype_in(tn_dtype_of(view), TN_FLOATS)
+               ? PyFloat_Check(value) || PyLong_Check(value)
+               : tn_dtype_of(view) == TN_INT64 && PyLong_Check(value);
+}
+
+static PyObject *write_through(tn_tensor *view, PyObject *self, PyObject *key, PyObject *value)
+{
+    static const tn_op *assign;
+    tn_status status = tn_status_of(view);
+    if (!status && !assign)
+        status = tn_op_find("assign", &assign);
+    if (status)
+        return raise_status(status);
+    if (!is_ready(value, view))
+        return call_hook("set_item", "(OOO)", self, key, value);
+    op_call call = {.op = assign, .inputs = {view, operand_from(value, self)}, .input_count = 2};
+    return call.inputs[1] ? status_result(run_op(&call)) : NULL;
 }
 
 int set_item(PyObject *self, PyObject *key, PyObject *value)
 {
-    PyObject *result =
-        value ? call_hook("set_item", "(OOON)", self, key, value, PyBool_FromLong(is_basic(key)))
-              : raise_as("ArgumentError", "a tensor's elements cannot be deleted");
+    PyObject *result;
+    if (!value) {
+        result = raise_as("ArgumentError", "a tensor's elements cannot be deleted");
+    } else if (!is_basic(key)) {
+        result = call_hook("set_item", "(OOO)", self, key, value);
+    } else {
+        tn_scope *scope = enter();
+        tn_tensor *view = view_at(hold(self), key);
+        result = leave(scope, view ? write_through(view, self, key, value) : NULL);
+    }
     Py_XDECREF(result);
     return result ? 0 : -1;
 }

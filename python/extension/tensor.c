@@ -60,7 +60,18 @@ static PyObject *get_dtype(PyObject *self, void *unused)
 static PyObject *get_device(PyObject *self, void *unused)
 {
     (void)unused;
-    return call_hook("device_named", "(s)", tn_device_name(tn_device_of(handle_of(self))));
+    static const tn_device *latest;
+    static PyObject *object; /* that of `latest` */
+    tn_device *device = tn_device_of(handle_of(self));
+    if (device && device == latest)
+        return Py_NewRef(object);
+    PyObject *found = call_hook("device_named", "(s)", tn_device_name(device));
+    if (found) {
+        latest = device;
+        Py_XDECREF(object);
+        object = Py_NewRef(found);
+    }
+    return found;
 }
 
 static PyObject *get_is_sparse(PyObject *self, void *unused)

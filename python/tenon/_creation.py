@@ -49,21 +49,21 @@ def full(
     return _ops.copy(_ops.broadcast_to(value, shape))
 
 
-def zeros(shape: Shape, *, dtype: DTypeLike = None, device: DeviceLike = None) -> Tensor:
+def zeros(shape: Shape, dtype: DTypeLike = None, *, device: DeviceLike = None) -> Tensor:
     """Zeros, by default of float32."""
     if device is None:
         return _ops.zeros(shape, dtype)
     return full(shape, 0.0, dtype=dtype, device=device)
 
 
-def ones(shape: Shape, *, dtype: DTypeLike = None, device: DeviceLike = None) -> Tensor:
+def ones(shape: Shape, dtype: DTypeLike = None, *, device: DeviceLike = None) -> Tensor:
     """Ones, by default of float32."""
     if device is None:
         return _ops.ones(shape, dtype)
     return full(shape, 1.0, dtype=dtype, device=device)
 
 
-def empty(shape: Shape, *, dtype: DTypeLike = None, device: DeviceLike = None) -> Tensor:
+def empty(shape: Shape, dtype: DTypeLike = None, *, device: DeviceLike = None) -> Tensor:
     """A tensor whose values are yet to be written."""
     return zeros(shape, dtype=dtype, device=device)
 

@@ -83,7 +83,7 @@ def _from_producer(source: Any, copy: bool | None) -> Tensor:
 
 def _from_array(source: Any, copy: bool | None) -> Tensor | None:
     """Over the source's memory if that can be. None if the source is no array."""
-    if isinstance(source, list | tuple | int | float | str):
+    if isinstance(source, list | tuple | int | float | str | type):
         return None
     try:
         view = memoryview(source)
@@ -91,12 +91,13 @@ def _from_array(source: Any, copy: bool | None) -> Tensor | None:
         pass
     else:
         return _from_buffer(view, copy)
-    if str(getattr(source, "dtype", "")) == "bfloat16" and hasattr(source, "__array_interface__"):
-        _must_copy(copy, "NumPy cannot share bfloat16")
-        return _core.from_bytes(source.tobytes(), source.shape, _dtypes.bfloat16)
-    if hasattr(source, "__dlpack__") and not isinstance(source, type):
+    if hasattr(source, "__array_interface__") and hasattr(source, "dtype"):
+        dtype = dtype_from(source.dtype)  # of those that have no buffer, only bfloat16 is known
+        _must_copy(copy, f"its array cannot share {dtype.name}")
+        return _core.from_bytes(source.tobytes(), source.shape, dtype)
+    if hasattr(source, "__dlpack__"):
         return _from_producer(source, copy)
-    if hasattr(source, "__array__") and not isinstance(source, type):
+    if hasattr(source, "__array__"):
         try:
             view = memoryview(source.__array__())
         except (TypeError, ValueError) as error:
@@ -189,7 +190,7 @@ def asarray(
         return _converted(obj, wanted, device, copy)
     x = _from_array(obj, copy)
     if x is None:
-        _must_copy(copy, f"a {type(obj).__name__} has no memory to share")
+        _must_copy(copy, "numbers and lists have no memory to share")
         return _converted(_from_lists(obj, wanted), wanted, device, None)
     if device is None and x.device.backend == "cpu":
         device = selected_device()

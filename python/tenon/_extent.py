@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tenon import _core
+from tenon import _core, _ops
 from tenon._errors import UnsupportedError
 
 TYPE_CHECKING = False
@@ -10,16 +10,22 @@ if TYPE_CHECKING:
     from typing import Any, NoReturn
 
 _ADD, _SUBTRACT, _MULTIPLY, _DIVIDE = range(4)
+_OPS = ("add", "subtract", "multiply", "floor_divide")
 
 
 def _combine(arithmetic: int, left: object, right: object) -> Any:
     if isinstance(left, int | Extent) and isinstance(right, int | Extent):
         return _core.combine_extents(arithmetic, left, right)
+    if isinstance(left, float) or isinstance(right, float):
+        return getattr(_ops, _OPS[arithmetic])(left, right)
     return NotImplemented
 
 
 class Extent:
-    """Stands in shapes, slices and arithmetic with tensors. Each run works it out again."""
+    """Stands in shapes, slices and arithmetic with tensors. Each run works it out again.
+
+    Where Python would give a float, it gives a float32 tensor.
+    """
 
     __slots__ = ("_tenon_token",)
 
@@ -46,6 +52,15 @@ class Extent:
 
     def __mod__(self, other: int | Extent) -> Any:
         return self - self // other * other
+
+    def __truediv__(self, other: Any) -> Any:
+        return _ops.divide(self, other)
+
+    def __rtruediv__(self, other: float) -> Any:
+        return _ops.divide(other, self)
+
+    def __pow__(self, other: float) -> Any:
+        return _ops.pow(self, other)
 
     def __neg__(self) -> Any:
         return 0 - self

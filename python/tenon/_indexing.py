@@ -93,6 +93,8 @@ def _checked(index: Tensor, size: int) -> Tensor:
 
 
 def get_item(x: Tensor, key: Any) -> Tensor:
+    if type(key) is Tensor and key.dtype is _dtypes.int64 and key.device is x.device:
+        return _ops.take(x, key, 0)
     parts = [_part(part, x) for part in (key if isinstance(key, tuple) else (key,))]
     if not any(isinstance(part, Tensor) for part in parts):
         return x[tuple(parts)]
@@ -140,12 +142,10 @@ def slice_update(x: ArrayLike, update: ArrayLike, key: Any) -> Tensor:
     return _ops.reshape(_ops.scatter(flat[0], 0, flat[1], flat[2]), x.shape)
 
 
-def set_item(x: Tensor, key: Any, value: ArrayLike, is_basic: bool) -> None:
-    if not is_basic:
-        key = tuple(_part(part, x) for part in (key if isinstance(key, tuple) else (key,)))
-        if any(isinstance(part, Tensor) for part in key):
-            _ops.assign(x, slice_update(x, value, key[0] if len(key) == 1 else key))
-            return
-    view = x[key]
-    is_scalar = isinstance(value, float) and x.dtype.kind == _dtypes.FLOATING
-    _ops.assign(view, value if is_scalar else _fitted(value, x, view.ndim))
+def set_item(x: Tensor, key: Any, value: ArrayLike) -> None:
+    parts = tuple(_part(part, x) for part in (key if isinstance(key, tuple) else (key,)))
+    if any(isinstance(part, Tensor) for part in parts):
+        _ops.assign(x, slice_update(x, value, parts[0] if len(parts) == 1 else parts))
+    else:
+        view = x[parts]
+        _ops.assign(view, _fitted(value, x, view.ndim))

@@ -75,9 +75,9 @@ def broadcast_arrays(*arrays: ArrayLike) -> tuple[Tensor, ...]:
 
 
 def _tensors(arrays: Iterable[ArrayLike], call: str) -> list[Tensor]:
-    if not isinstance(arrays, Iterable):
+    if not hasattr(arrays, "__iter__"):
         raise ArgumentTypeError(f"{call}: it takes a list of tensors, not {type(arrays).__name__}")
-    tensors = list(map(tensor_of, arrays))
+    tensors = [x if type(x) is Tensor else tensor_of(x) for x in arrays]
     if not tensors:
         raise ArgumentError(f"{call}: it needs at least one tensor")
     return tensors
@@ -87,12 +87,11 @@ def _joined(op: Any, tensors: list[Tensor], axis: int) -> Tensor:
     if len(tensors) > MAX_INPUTS:
         dtype = result_type(*{x.dtype for x in tensors})
         tensors = [x if x.dtype is dtype else _ops.astype(x, dtype) for x in tensors]
-    while True:
         starts = range(0, len(tensors), MAX_INPUTS)
-        tensors = [op(*tensors[start : start + MAX_INPUTS], axis=axis) for start in starts]
-        if len(tensors) == 1:
-            return tensors[0]
-        op = _ops.concat
+        groups = [op(*tensors[start : start + MAX_INPUTS], axis=axis) for start in starts]
+        return _joined(_ops.concat, groups, axis)
+    result: Tensor = op(*tensors, axis=axis)
+    return result
 
 
 def concat(arrays: Iterable[ArrayLike], /, axis: int | None = 0) -> Tensor:

@@ -30,11 +30,14 @@ _FUNCTIONS = """
 
 
 def _method(name: str) -> Callable[..., Any]:
-    function: Any = None
+    """The package's own function, or one that calls the op, which cannot itself be a method."""
+    function: Any = vars(sys.modules["tenon"]).get(name)
+    if function:
+        return function  # type: ignore[no-any-return]
 
     def method(*arguments: Any, **keywords: Any) -> Any:
         nonlocal function
-        function = function or getattr(sys.modules["tenon"], name)
+        function = function or getattr(_ops, name)
         return function(*arguments, **keywords)
 
     method.__name__ = method.__qualname__ = name
@@ -84,12 +87,14 @@ class _Methods:
 
     def reshape(self: Any, *shape: Any, **options: Any) -> Tensor:
         """tenon.reshape, with the shape as one argument or as several."""
+        if not options:
+            return _ops.reshape(self, shape[0] if len(shape) == 1 else shape)
         shapes = shape if len(shape) == 1 or "shape" in options else (shape,)
         return reshape(self, *shapes, **options)
 
     def to(self: Any, device: DeviceLike | DType = None, dtype: DTypeLike = None) -> Tensor:
         """This tensor on a device, in a dtype, or both: itself, if it is so already."""
-        if isinstance(device, DType) or (isinstance(device, str) and device in BY_NAME):
+        if not isinstance(device, Device | str | None) or device in BY_NAME:
             return _exchange.asarray(self, device)
         return _exchange.asarray(self, dtype, device=device)
 

@@ -43,15 +43,13 @@ __all__ = [
 
 
 def _reduce(op: Any, x: ArrayLike, axis: Axes, keepdims: bool, *rest: float) -> Tensor:
-    if axis is not None and is_empty(axis):
+    if axis is not None and type(axis) is not int and is_empty(axis):
         x, axis, keepdims = _ops.expand_dims(x, -1), -1, False
-    result: Tensor = op(x, axis, keepdims, *rest)
+    result: Tensor = op(x, axis, keepdims, *rest) if rest else op(x, axis, keepdims)
     return result
 
 
 def _reduce_in(op: Any, x: ArrayLike, axis: Axes, dtype: DTypeLike, keepdims: bool) -> Tensor:
-    if dtype is None:
-        return _reduce(op, x, axis, keepdims)
     return _ops.astype(_reduce(op, _ops.astype(x, dtype), axis, keepdims), dtype)
 
 
@@ -59,6 +57,8 @@ def sum(
     x: ArrayLike, /, axis: Axes = None, *, dtype: DTypeLike = None, keepdims: bool = False
 ) -> Tensor:
     """The sum over some axes, or all. By default, integers give int64 or uint64."""
+    if dtype is None:
+        return _reduce(_ops.sum, x, axis, keepdims)
     return _reduce_in(_ops.sum, x, axis, dtype, keepdims)
 
 
@@ -66,6 +66,8 @@ def prod(
     x: ArrayLike, /, axis: Axes = None, *, dtype: DTypeLike = None, keepdims: bool = False
 ) -> Tensor:
     """The product over some axes, or all. By default, integers give int64 or uint64."""
+    if dtype is None:
+        return _reduce(_ops.prod, x, axis, keepdims)
     return _reduce_in(_ops.prod, x, axis, dtype, keepdims)
 
 

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import textwrap
+from functools import cache
 from typing import Any
 
 import numpy
@@ -22,6 +23,7 @@ ALL = [*NUMBERS, "bool"]
 SEEDS = st.integers(0, 2**32 - 1)
 
 
+@cache
 def shapes(least_rank: int = 0, least_size: int = 0) -> Any:
     return st_numpy.array_shapes(min_dims=least_rank, max_dims=4, min_side=least_size, max_side=4)
 
@@ -49,9 +51,15 @@ def filled(shape: tuple[int, ...], dtype: str, seed: int, extreme: bool = True) 
     return view.copy() if random.random() < 0.4 else view
 
 
+@cache
+def _arrays(dtypes: tuple[str, ...], shape: Any, extreme: bool) -> Any:
+    shape = st.just(shape) if isinstance(shape, tuple) else shape
+    return st.tuples(shape, st.sampled_from(dtypes), SEEDS).map(lambda own: filled(*own, extreme))
+
+
 def arrays(dtypes: list[str] = ALL, shape: Any = None, extreme: bool = True) -> Any:
-    shape = shapes() if shape is None else st.just(shape) if isinstance(shape, tuple) else shape
-    return st.builds(filled, shape, st.sampled_from(dtypes), SEEDS, st.just(extreme))
+    """`shape` is one, or a strategy. To make a strategy costs more than to draw from it."""
+    return _arrays(tuple(dtypes), shapes() if shape is None else shape, extreme)
 
 
 def assert_same(actual: Any, expected: Any, ulps: float = 0, scale: float = 0) -> None:

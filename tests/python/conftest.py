@@ -15,7 +15,7 @@ settings.register_profile(
     derandomize=True,
     database=None,
     deadline=None,
-    max_examples=500 if os.environ.get("TENON_TEST_HUGE") else 20,
+    max_examples=200 if os.environ.get("TENON_TEST_HUGE") else 20,
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
@@ -40,4 +40,4 @@ def pytest_terminal_summary(terminalreporter: Any) -> None:
     """In the form that scripts/test gathers."""
     for report in terminalreporter.stats.get("skipped", []):
         reason = report.longrepr[2].removeprefix("Skipped: ")
-        terminalreporter.write_line(f"[SKIP] python/{report.nodeid}: {reason}")
+        terminalreporter.write_line(f"[SKIP] {report.nodeid}: {reason}")

@@ -76,13 +76,18 @@ def test_a_named_dimension_varies_with_no_new_trace() -> None:
         rows = x.shape[0]
         picked = x[xp.arange(rows), labels] + xp.full((rows,), 2.0, dtype=x.dtype)
         padded = xp.concat([xp.reshape(x, (rows * 3,)), xp.zeros(rows % 2, dtype=x.dtype)])
-        return picked / rows, padded, x[: rows // 2, None], xp.where(x > 0, x, 0)[-1]
+        return (
+            picked / rows * (2 / rows**0.5 * 0.5),
+            padded,
+            x[: rows // 2, None],
+            xp.where(x > 0, x, 0)[-1],
+        )
 
     compiled = tenon.compile(work, dimensions={"x": "batch", "labels": ["batch"]})
     for rows in (4, 1, 7):
         x = filled((rows, 3), "float32", rows, False)
         labels: Any = numpy.arange(rows) % 3
-        assert_same(compiled(tenon, x, labels), work(numpy, x, labels))
+        assert_same(compiled(tenon, x, labels), work(numpy, x, labels), ulps=4)
     assert compiled.trace_count == 1
     with pytest.raises(ValueError, match="batch"):
         compiled(tenon, x, labels[:2])
@@ -119,8 +124,8 @@ def test_writes_and_draws_happen_at_each_run() -> None:
     @tenon.compile
     def step(x: Tensor) -> Tensor:
         count[0] += 1
-        x[x < 0] = 0.0
-        fresh = tenon.asarray([1.0, 2.0])
+        x[(x < 0) & numpy.ones(2, bool)] = 0.0
+        fresh = tenon.asarray([1, 2])
         fresh += 1
         return tenon.concat([fresh, tenon.uniform(2)])
 

@@ -41,7 +41,7 @@ def tensors() -> list[Any]:
         *(matrix, matrix.T, tenon.ones((1, 2, 2, 2)), tenon.ones(2).requires_grad_()),
         *(
             tenon.asarray([1, 0]),
-            tenon.asarray([[-3, 2**40]]),
+            tenon.asarray([[-3, 2**50]]),
             tenon.asarray(1),
             tenon.generator(1),
         ),

@@ -160,6 +160,8 @@ def nested_in_itself() -> list[Any]:
         ("tenon.asarray([None])", TypeError, "NoneType"),
         ("tenon.asarray(300, dtype='uint8')", OverflowError, "uint8"),
         ("tenon.asarray(numpy.ones(1, complex))", TypeError, "complex"),
+        ("tenon.asarray(numpy.ones(1, 'datetime64[s]'))", TypeError, "datetime"),
+        ("tenon.zeros(1, 'uint8').__setitem__(0, 300)", OverflowError, "uint8"),
         ("tenon.arange(3) + 2**70", OverflowError, "int64"),
         ("tenon.arange(3).__iadd__(0.5)", TypeError, "cannot hold"),
         ("bool(x)", ValueError, "not one number"),
