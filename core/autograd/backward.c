@@ -207,6 +207,8 @@ static tn_tensor *seed_for(tn_tensor *output, tn_tensor *cotangent)
 {
     if (tn_has_sparse_form(output) || tn_has_sparse_form(cotangent))
         return tn_error(tn_refuse_sparse(NULL));
+    if (output->form == TN_FORM_SYMBOL && !tn_this_thread.tracer)
+        return tn_error(tn_refuse_symbol());
     if (!output->history)
         return tn_error(
             tn_fail(TN_ERROR_AUTOGRAD, "the output depends on no parameter, or grad mode was off"));

@@ -100,6 +100,8 @@ static tn_status check_write(const tn_invocation *invocation, const tn_tensor *x
     const tn_op_call *call = &invocation->call;
     if (x->form == TN_FORM_SPARSE)
         return tn_refuse_sparse("the destination");
+    if (x->form == TN_FORM_SYMBOL && !thread->tracer)
+        return tn_refuse_symbol();
     if (x->form != TN_FORM_STORED && x->form != TN_FORM_SYMBOL)
         return tn_fail(TN_ERROR_ARGUMENT, "the destination is a scalar, which has no memory");
     if (x->storage && x->storage->read_only)

@@ -30,12 +30,28 @@ typedef struct tn_tracer {
 /* All that is checked before a call is executed. It fills in the device and the inference. */
 tn_status tn_validate(tn_invocation *invocation);
 
-/* Whether the host may have the values of `x`. It may not while the thread traces. */
+/* In between, ops run at once. What they make is captured, as if it came from before the trace. */
+static inline const tn_tracer *tn_pause_trace(void)
+{
+    const tn_tracer *tracer = tn_this_thread.tracer;
+    tn_this_thread.tracer = NULL;
+    return tracer;
+}
+
+static inline void tn_resume_trace(const tn_tracer *tracer)
+{
+    tn_this_thread.tracer = tracer;
+}
+
+/* Whether the host may have the values of `x`. It may not while the thread traces. `call` begins
+ * the message, unless it is NULL. */
 static inline tn_status tn_check_readable(const tn_tensor *x, const char *call)
 {
     if (tn_this_thread.tracer)
         return tn_this_thread.tracer->refuse_read(x, call);
-    return x->form == TN_FORM_SYMBOL ? tn_fail_in(tn_refuse_symbol(), call) : TN_OK;
+    if (x->form != TN_FORM_SYMBOL)
+        return TN_OK;
+    return call ? tn_fail_in(tn_refuse_symbol(), call) : tn_refuse_symbol();
 }
 
 #endif

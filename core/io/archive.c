@@ -1,6 +1,8 @@
 /* Named tensors and metadata, whatever format they come from. */
 #include "io/archive.h"
 
+#include "dispatch/tracer.h"
+
 #include <tenon/sparse.h>
 
 #include <limits.h>
@@ -156,6 +158,7 @@ tn_tensor *tn_archive_get(tn_archive *archive, const char *name)
     if (!entry)
         return tn_error(status);
     tn_scope *scope = tn_scope_open();
+    const tn_tracer *tracer = tn_pause_trace();
     pthread_mutex_lock(&archive->loading);
     tn_tensor *x = entry->tensor   ? entry->tensor
                    : entry->sparse ? tn_load_sparse_entry(archive, entry)
@@ -163,6 +166,7 @@ tn_tensor *tn_archive_get(tn_archive *archive, const char *name)
     if (!entry->tensor && !tn_failed(x))
         entry->tensor = tn_retain(x);
     pthread_mutex_unlock(&archive->loading);
+    tn_resume_trace(tracer);
     return tn_scope_return(scope, tn_failed(x) ? tn_error(fail_at(tn_status_of(x), archive, entry))
                                                : tn_view(x, &x->layout));
 }

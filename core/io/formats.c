@@ -1,5 +1,7 @@
 /* Choosing a file's format, and the calls that open and save files. */
 #include "io/archive.h"
+
+#include "dispatch/tracer.h"
 #include "io/number.h"
 
 #include <stdlib.h>
@@ -80,7 +82,9 @@ static tn_status open_into(tn_archive *archive, const char *path, const tn_load_
     if (archive->format && archive->input.size == 0)
         return tn_fail(TN_ERROR_FILE, "the file is empty");
     tn_scope *scope = tn_scope_open();
+    const tn_tracer *tracer = tn_pause_trace();
     status = archive->format ? archive->format->open(archive, options) : TN_ERROR_UNSUPPORTED;
+    tn_resume_trace(tracer);
     tn_scope_close(scope);
     if (status)
         explain_contents(archive);

@@ -1,6 +1,8 @@
 /* Tensors out of bytes, and bytes out of tensors. */
 #include "io/host.h"
 
+#include "dispatch/tracer.h"
+
 #include <tenon/ops.h>
 
 #include <stdlib.h>
@@ -28,6 +30,9 @@ tn_tensor *tn_values_of(tn_tensor *x)
         return tn_pass_error(x);
     if (x->form == TN_FORM_SPARSE)
         return tn_error(tn_refuse_sparse(NULL));
+    tn_status status = tn_check_readable(x, NULL);
+    if (status)
+        return tn_error(status);
     if (x->form != TN_FORM_STORED && x->form != TN_FORM_SCALAR)
         return tn_error(
             tn_fail(TN_ERROR_ARGUMENT, "the tensor is being traced, and has no values"));
@@ -58,7 +63,7 @@ static tn_status pour_contiguous(const tn_tensor *x, tn_sink sink, void *context
 tn_status tn_pour(tn_tensor *x, tn_sink sink, void *context)
 {
     tn_scope *scope = tn_scope_open();
-    x = tn_contiguous(x);
+    x = tn_contiguous(tn_values_of(x));
     tn_status status = tn_status_of(x);
     if (!status && x->count)
         status = pour_contiguous(x, sink, context);

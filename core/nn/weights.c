@@ -1,6 +1,8 @@
 /* A model's parameters and buffers: declaring, tying, freezing, drawing and moving them. */
 #include "nn/layer.h"
 
+#include <tenon/graph.h>
+
 #include <fnmatch.h>
 #include <math.h>
 #include <stdio.h>
@@ -357,6 +359,9 @@ tn_status tn_layer_to(tn_layer *layer, tn_device *device, tn_dtype dtype)
     tn_status status = tn_layer_status(layer);
     if (!status && dtype && !tn_is_float(dtype))
         return tn_fail(TN_ERROR_DTYPE, "layer_to: %s is not a float dtype", tn_dtype_name(dtype));
+    if (!status && tn_is_tracing())
+        return tn_fail(TN_ERROR_UNSUPPORTED, "layer_to: it replaces the weights, so it cannot be "
+                                             "traced; call it before the trace");
     if (!status)
         status = tn_device_resolve(&device);
     if (status)
