@@ -4,15 +4,22 @@
 
 #include <string.h>
 
-static bool is_candidate(const tn_tape *tape, const tn_step *product, const tn_step *map)
+/* The map is their one reader, or their first and overwrites them, as a bias does. */
+static bool ends_sums(const tn_tape *tape, int from, const tn_step *map, int input)
+{
+    const tn_buffer *sums = &tape->buffers[map->uses[input].buffer];
+    return (sums->role == TN_ROLE_SCRATCH && sums->readers == 1) ||
+           (sums->last_touch == from &&
+            tn_same_use(&map->uses[input], &map->uses[map->input_count], map->rank));
+}
+
+static bool is_candidate(const tn_step *product, const tn_step *map)
 {
     if (!tn_is_kind(product, TN_KERNEL_MATMUL) || product->instruction_count ||
         !tn_is_kind(map, TN_KERNEL_MAP) || map->output_count != 1 ||
         product->constant != map->constant)
         return false;
-    const tn_buffer *sums = &tape->buffers[product->uses[2].buffer];
-    return sums->role == TN_ROLE_SCRATCH && sums->readers == 1 &&
-           map->uses[map->input_count].dtype == product->spec.dtype &&
+    return map->uses[map->input_count].dtype == product->spec.dtype &&
            tn_use_count(map) < TN_FUSED_OPERANDS &&
            map->instruction_count < TN_FUSED_INSTRUCTIONS && !tn_has_opcode(map, TN_OPCODE_INDEX);
 }
@@ -71,7 +78,8 @@ static bool take_operands(const tn_step *product, const tn_step *map, int input,
 static tn_status fuse(tn_tape *tape, int from, int to, int input, bool *changed)
 {
     const tn_step *product = tape->steps[from], *map = tape->steps[to];
-    if (!is_candidate(tape, product, map) || !tn_inputs_are_intact(tape, from, true))
+    if (!is_candidate(product, map) || !ends_sums(tape, from, map, input) ||
+        !tn_inputs_are_intact(tape, from, true))
         return TN_OK;
     tn_draft fused;
     tn_draft_from(&fused, product);

@@ -178,6 +178,8 @@ static bool is_read_elsewhere(const splicing *s, int output)
     int number = s->written[output].buffer, readers = s->tape->buffers[number].readers;
     for (int i = 0; i < s->consumer.input_count; i++)
         readers -= s->consumer.uses[i].buffer == number;
+    for (int i = 0; i < s->producer->input_count; i++)
+        readers -= s->producer->uses[i].buffer == number; /* what it held before */
     return readers > 0 || s->tape->buffers[number].role != TN_ROLE_SCRATCH;
 }
 

@@ -50,6 +50,28 @@ Test(passes, a_bias_and_an_activation_join_their_product)
     EXPECT_COUNT(steps_without(graph, "epilogue", w), 2);
 }
 
+Test(passes, a_linear_layer_is_one_step_with_or_without_its_activation)
+{
+    tn_tensor *w = counting(TN_SHAPE(2, 2)), *b = VECTOR(TN_FLOAT32, -5, 1);
+    tn_graph *plain = end_with(tn_linear(begin_with(TN_SHAPE(2, 2)), w, b));
+    tn_graph *active = end_with(tn_relu(tn_linear(begin_with(TN_SHAPE(2, 2)), w, b)));
+    EXPECT_VALUES(run_on(plain, w), -4, 4, -2, 14);
+    EXPECT_VALUES(run_on(active, w), 0, 4, 0, 14);
+    EXPECT_COUNT(stats_of(plain).steps, 1);
+    EXPECT_COUNT(stats_of(active).steps, 1);
+}
+
+Test(passes, a_product_that_is_read_before_it_is_overwritten_stays)
+{
+    tn_tensor *w = counting(TN_SHAPE(2, 2)), *sums = tn_matmul(begin_with(TN_SHAPE(2, 2)), w);
+    tn_tensor *before = total(sums);
+    ASSERT_OK(tn_call_into(sums, "negative", &sums, 1, NULL));
+    tn_trace_keep("sums", sums);
+    tn_graph *graph = end_with(before);
+    EXPECT_VALUES(run_on(graph, w), 22);
+    EXPECT_VALUES(tn_graph_value(graph, "sums"), -2, -3, -6, -11);
+}
+
 Test(passes, dead_common_and_copying_steps_go)
 {
     tn_tensor *x = begin_with(TN_SHAPE(2, 2));
