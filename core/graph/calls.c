@@ -1,6 +1,8 @@
 /* The public ways to run a graph: by position, and by name. */
 #include "graph/plan.h"
 
+#include "dispatch/node.h"
+
 #include <tenon/autograd.h>
 
 #include <inttypes.h>
@@ -136,8 +138,9 @@ tn_status tn_graph_set(tn_graph *graph, const char *input, tn_tensor *x)
     if (status)
         return status;
     tn_scope *scope = tn_scope_open();
-    if (!tn_failed(x) && graph->values[port->value].needs_grad && !x->history &&
-        tn_is_float(x->dtype))
+    const tn_value *value = &graph->values[port->value];
+    x = tn_fit_scalar(value, x);
+    if (!tn_failed(x) && value->needs_grad && !x->history && tn_is_float(x->dtype))
         x = tn_parameter(x);
     if (!(status = tn_status_of(x)))
         hold(graph, &port->held, tn_retain(x));
@@ -177,6 +180,24 @@ tn_tensor *tn_graph_value(tn_graph *graph, const char *name)
                    "graph: \"%s\" has no value yet; use tn_graph_set and tn_graph_forward", name));
 }
 
+/* A run that went op by op has left every port on the eager graph. A walk may pass through another
+ * run of this graph, so it holds no lock. */
+static tn_status walk_to_ports(tn_graph *graph, tn_tensor *output, tn_tensor *cotangent)
+{
+    tn_status status = TN_OK;
+    for (int kind = 0; kind < TN_PORT_KINDS; kind++) {
+        for (int i = 0; !status && i < graph->ports[kind].count; i++) {
+            tn_port *port = &graph->ports[kind].at[i];
+            tn_tensor *x = held(graph, &port->held), *gradient;
+            if (tn_requires_grad(x) &&
+                !(status = tn_grad(output, &x, 1, &(tn_grad_options){.cotangent = cotangent},
+                                   &gradient)))
+                hold(graph, &port->gradient, tn_retain(gradient));
+        }
+    }
+    return status;
+}
+
 tn_status tn_graph_backward(tn_graph *graph, const char *name, tn_tensor *cotangent)
 {
     tn_scope *scope = tn_scope_open();
@@ -185,7 +206,9 @@ tn_status tn_graph_backward(tn_graph *graph, const char *name, tn_tensor *cotang
     for (int kind = 0; !status && kind < TN_PORT_KINDS; kind++)
         for (int i = 0; i < graph->ports[kind].count; i++)
             hold(graph, &graph->ports[kind].at[i].gradient, NULL);
-    if (!status && (status = tn_backward_to_ports(graph, output, cotangent)))
+    if (!status &&
+        ((status = tn_backward_to_ports(graph, output, cotangent)) ||
+         (!tn_node_of(output)->custom && (status = walk_to_ports(graph, output, cotangent)))))
         tn_fail(status, "graph: \"%s\": %s", name, tn_last_error());
     tn_scope_close(scope);
     return status;

@@ -26,8 +26,8 @@ static tn_tensor *recorded_like(const tn_tensor *x, const tn_layout *layout, tn_
     tn_device *device = x->device;
     tn_storage *storage = shared ? shared->storage : NULL;
     tn_status status = tn_recording_device(&device);
-    if (!status && !x->storage && !x->count)
-        return tn_empty_on(device, TN_MEMORY_DEVICE, layout->shape, x->dtype);
+    if (!status && !x->count)
+        return tn_empty_on(device, tn_memory_of(x), layout->shape, x->dtype);
     if (status || (!shared && (status = tn_storage_new(device, 1, tn_memory_of(x), &storage))))
         return tn_error(status);
     tn_tensor *recorded = tn_tensor_over(storage, layout, x->dtype);
@@ -40,13 +40,14 @@ static tn_tensor *recorded_like(const tn_tensor *x, const tn_layout *layout, tn_
     return recorded;
 }
 
-/* Its offset is not compiled in, so that one plan serves every batch of a data set. */
+/* Its offset is not compiled in, so that one plan serves every batch of a data set. Nor is an empty
+ * one bound: it may have storage in one run and none in the next. */
 tn_tensor *tn_record_argument(tn_tape *tape, const tn_tensor *x, int *buffer)
 {
     tn_layout layout = x->layout;
     layout.offset = 0;
     tn_tensor *recorded = recorded_like(x, &layout, NULL);
-    *buffer = tn_buffer_of(recorded);
+    *buffer = x->count ? tn_buffer_of(recorded) : TN_NO_BUFFER;
     if (*buffer != TN_NO_BUFFER)
         tape->buffers[*buffer].role = TN_ROLE_BOUND;
     return recorded;

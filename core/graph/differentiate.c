@@ -243,29 +243,10 @@ tn_status tn_attach_history(tn_graph *graph, tn_graph_plan *plan, const tn_bindi
     return TN_OK;
 }
 
-/* A run that went op by op has left every port on the eager graph. */
-static tn_status walk_to_ports(tn_graph *graph, tn_tensor *output, tn_tensor *cotangent)
-{
-    tn_status status = TN_OK;
-    pthread_mutex_lock(&graph->lock);
-    for (int kind = 0; kind < TN_PORT_KINDS; kind++) {
-        for (int i = 0; !status && i < graph->ports[kind].count; i++) {
-            tn_port *port = &graph->ports[kind].at[i];
-            tn_tensor *gradient;
-            if (tn_requires_grad(port->held) &&
-                !(status = tn_grad(output, &port->held, 1,
-                                   &(tn_grad_options){.cotangent = cotangent}, &gradient)))
-                port->gradient = tn_retain(gradient);
-        }
-    }
-    pthread_mutex_unlock(&graph->lock);
-    return status;
-}
-
 tn_status tn_backward_to_ports(tn_graph *graph, tn_tensor *output, tn_tensor *cotangent)
 {
     collecting = graph;
     tn_status status = tn_backward_with(output, cotangent);
     collecting = NULL;
-    return status || tn_node_of(output)->custom ? status : walk_to_ports(graph, output, cotangent);
+    return status;
 }

@@ -2,6 +2,7 @@
 #include "graph/tracing.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 /* A token is negative, so that it is never taken for a size, and a double holds it exactly. Its
  * low bits tell one trace's from another's, and from what C arithmetic makes of it. */
@@ -32,6 +33,13 @@ static bool is_extent(const tn_graph *graph, int64_t value)
     return kind >= TN_VERTEX_NUMBER && kind <= TN_VERTEX_ARITHMETIC;
 }
 
+static tn_status fail_spoilt(void)
+{
+    return tn_fail(TN_ERROR_ARGUMENT, "a named size was used as a C number, or outside its trace; "
+                                      "compute with tn_extent_add and its kin, or on its "
+                                      "tn_extent_scalar");
+}
+
 tn_status tn_token_value(tn_extent extent, int *value)
 {
     const tn_tracing *trace = tn_this_trace;
@@ -40,10 +48,21 @@ tn_status tn_token_value(tn_extent extent, int *value)
         return TN_OK;
     int64_t number = (FIRST_TOKEN - extent) / TOKEN_SPACING;
     if (!is_extent(trace->graph, number) || extent != tn_token_for((int)number))
-        return tn_fail(TN_ERROR_ARGUMENT, "a named size was used as a C number, or outside its "
-                                          "trace; compute with tn_extent_add and its kin");
+        return fail_spoilt();
     *value = (int)number;
     return TN_OK;
+}
+
+/* 1.0 / size, as in a mean, is the likeliest slip. The margin allows for a float's rounding. */
+tn_status tn_real_token_value(double real, int *value)
+{
+    const tn_graph *graph = tn_this_trace->graph;
+    double margin = (double)TOKEN_SPACING * (graph->value_count + 256);
+    *value = TN_NO_VALUE;
+    if (!graph->dimension_count || !(real > -0x1p62 && real < 0))
+        return TN_OK;
+    return fabs(1 / real - (double)FIRST_TOKEN) < margin ? fail_spoilt()
+                                                         : tn_token_value((tn_extent)real, value);
 }
 
 /* ---- Arithmetic ---- */

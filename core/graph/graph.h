@@ -63,6 +63,7 @@ typedef struct tn_value {
     tn_shape shape;            /* of the examples; an extent's is that one number */
     uint8_t axes[TN_MAX_RANK]; /* TN_AXIS_FIXED, TN_AXIS_DERIVED, or a dimension plus one */
     bool needs_grad;
+    bool is_target; /* of a call of tn_grad */
     /* Of a parameter: whether the graph deals with the gradient that it holds, and whether the one
      * from before the run counts. */
     bool touches_gradient, reads_gradient;

@@ -104,6 +104,10 @@ tn_status tn_intercept_step(const tn_step *step, tn_invocation *invocation);
 
 /* ---- run.c ---- */
 
+/* A scalar as a tensor of the input's dtype, on its device, if it is of that kind. Anything else is
+ * returned as it is. */
+tn_tensor *tn_fit_scalar(const tn_value *input, tn_tensor *x);
+
 /* As tn_graph_run, for all the results, which get references that belong to the caller. */
 tn_status tn_run_graph(tn_graph *graph, tn_tensor *const *inputs, tn_tensor **results);
 
@@ -118,7 +122,7 @@ tn_status tn_attach_history(tn_graph *graph, tn_graph_plan *plan, const tn_bindi
                             tn_tensor **results);
 void tn_free_backward_plans(tn_graph_plan *plan);
 
-/* As tn_backward_with, and leaves their gradients in the ports that have one. */
+/* As tn_backward_with, and a compiled run on the way leaves their gradients in its ports. */
 tn_status tn_backward_to_ports(tn_graph *graph, tn_tensor *output, tn_tensor *cotangent);
 
 #endif

@@ -164,12 +164,7 @@ static tn_status declare_result(tn_port_kind kind, const char *name, tn_tensor *
     if (status)
         return status;
     tn_graph *graph = tn_this_trace->graph;
-    tn_scope *scope = tn_scope_open();
-    status = tn_status_of(x);
-    if (!status)
-        status = tn_value_of(tn_convert(x, x->dtype), &port->value);
-    tn_scope_close(scope);
-    if (status)
+    if ((status = tn_status_of(x)) || (status = tn_tensor_value_of(x, x->dtype, &port->value)))
         return tn_fail(status, "\"%s\": %s", name, tn_last_error());
     graph->values[port->value].last_use = INT_MAX;
     graph->ports[kind].count++;

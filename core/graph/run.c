@@ -51,18 +51,24 @@ static tn_status bind_sizes(const tn_graph *graph, int input, tn_binding *bindin
     return TN_OK;
 }
 
+tn_tensor *tn_fit_scalar(const tn_value *input, tn_tensor *x)
+{
+    if (!x || x->form != TN_FORM_SCALAR || (tn_is_float(x->dtype) && !tn_is_float(input->dtype)))
+        return x;
+    tn_device *outer = tn_this_thread.device;
+    tn_this_thread.device = input->device;
+    x = tn_convert(x, input->dtype);
+    tn_this_thread.device = outer;
+    return x;
+}
+
 static tn_status bind_input(const tn_graph *graph, int input, tn_tensor *x, tn_binding *binding,
                             int *givers)
 {
     const tn_value *value = tn_source_value(graph, input);
     if (!x)
         return tn_fail(TN_ERROR_ARGUMENT, "it is missing");
-    if (x->form == TN_FORM_SCALAR && (tn_is_float(value->dtype) || !tn_is_float(x->dtype))) {
-        tn_device *outer = tn_this_thread.device;
-        tn_this_thread.device = value->device;
-        x = tn_convert(x, value->dtype);
-        tn_this_thread.device = outer;
-    }
+    x = tn_fit_scalar(value, x);
     if (tn_failed(x) || tn_has_sparse_form(x))
         return tn_failed(x) ? tn_status_of(x) : tn_refuse_sparse(NULL);
     if (x->form == TN_FORM_SYMBOL && !tn_is_tracing())
@@ -215,7 +221,8 @@ void tn_forget_plans(tn_graph *graph)
 
 /* ---- What a plan cannot do ---- */
 
-/* A plan takes each parameter that it is given for a leaf of its own. */
+/* A plan takes each source for a leaf of its own. But an input may be another source, or have been
+ * computed from one whose gradient the graph takes. */
 static bool shares_gradients(const tn_graph *graph, const tn_binding *binding)
 {
     for (int i = 0; (graph->holds_gradients || graph->differentiates) && i < binding->input_count;
@@ -223,9 +230,12 @@ static bool shares_gradients(const tn_graph *graph, const tn_binding *binding)
         const tn_node *node = tn_node_of(binding->tensors[i]);
         if (node && node->op && graph->holds_gradients)
             return true;
-        for (int k = i + 1; node && k < binding->source_count; k++)
-            if (tn_node_of(binding->tensors[k]) == node)
+        for (int k = 0; node && k < binding->source_count; k++) {
+            const tn_node *other = k == i ? NULL : tn_node_of(binding->tensors[k]);
+            if (other == node || (other && node->op && other->sequence < node->sequence &&
+                                  tn_source_value(graph, k)->is_target))
                 return true;
+        }
     }
     return false;
 }
@@ -283,7 +293,9 @@ static tn_status run_op_by_op(const tn_graph *graph, const tn_binding *binding, 
 {
     tn_arguments arguments = {binding->tensors, .dimensions = binding->dimensions};
     tn_status status = tn_replay_graph(graph, &arguments, results);
-    for (int i = 0; !status && graph->calls_backward && i < tn_result_count(graph); i++) {
+    /* A graph that differentiates has recorded, whatever the caller's grad mode. */
+    bool detaches = graph->calls_backward || (graph->differentiates && tn_this_thread.no_grad);
+    for (int i = 0; !status && detaches && i < tn_result_count(graph); i++) {
         tn_tensor *plain = tn_retain(tn_detach(results[i]));
         tn_release(results[i]);
         results[i] = plain; /* an error tensor is passed on */

@@ -15,10 +15,16 @@ typedef struct traced_call {
     tn_shape shapes[TN_MAX_OUTPUTS][TN_TRIALS];
 } traced_call;
 
-static tn_status find_patch(traced_call *c, int attribute, int element, tn_extent extent)
+static tn_status find_patch(traced_call *c, int attribute, int element)
 {
+    const tn_attribute *given = &c->vertex.attributes[attribute];
+    tn_attribute_type type = c->vertex.op->def.attributes[attribute].type;
     int value;
-    tn_status status = tn_token_value(extent, &value);
+    tn_status status =
+        type == TN_ATTRIBUTE_NUMBER
+            ? tn_real_token_value(given->number, &value)
+            : tn_token_value(
+                  type == TN_ATTRIBUTE_LIST ? given->list.sizes[element] : given->integer, &value);
     if (value != TN_NO_VALUE)
         c->patches[c->vertex.patch_count++] = (tn_patch){attribute, element, value};
     return status;
@@ -36,10 +42,8 @@ static tn_status find_patches(traced_call *c, int position)
     const tn_attribute_def *def = &c->vertex.op->def.attributes[position];
     const tn_attribute *given = &c->vertex.attributes[position];
     tn_status status = TN_OK;
-    if (def->type == TN_ATTRIBUTE_INTEGER)
-        status = find_patch(c, position, 0, given->integer);
-    if (def->type == TN_ATTRIBUTE_NUMBER && given->number > -0x1p62 && given->number < 0)
-        status = find_patch(c, position, 0, (tn_extent)given->number);
+    if (def->type == TN_ATTRIBUTE_INTEGER || def->type == TN_ATTRIBUTE_NUMBER)
+        status = find_patch(c, position, 0);
     if (def->type != TN_ATTRIBUTE_LIST)
         return status ? tn_fail_in(status, def->name) : TN_OK;
     status = tn_check_rank(given->list.rank);
@@ -47,7 +51,7 @@ static tn_status find_patches(traced_call *c, int position)
         status = is_spoilt_token(given->list.sizes[i])
                      ? tn_fail(TN_ERROR_ARGUMENT, "a named size was used as a C number; compute "
                                                   "with tn_extent_multiply and its kin")
-                     : find_patch(c, position, i, given->list.sizes[i]);
+                     : find_patch(c, position, i);
     return status ? tn_fail_in(status, def->name) : TN_OK;
 }
 

@@ -22,7 +22,7 @@ bool tn_traced_has_grad(const tn_tensor *parameter)
     const tn_tracing *trace = tn_this_trace;
     bool own = parameter->form == TN_FORM_SYMBOL && parameter->symbol.trace == trace->serial;
     return has_grad(own ? parameter->symbol.value
-                        : tn_table_get(&trace->captured, (uintptr_t)parameter),
+                        : tn_table_get(&trace->captured, tn_capture_key(parameter)),
                     parameter);
 }
 
@@ -84,7 +84,10 @@ static tn_status note_effects(tn_gradient_call call, const int *values, const tn
         graph->calls_backward |= call == TN_CALL_BACKWARD;
         return find_parameters(values[0], call == TN_CALL_BACKWARD);
     case TN_CALL_GRAD_OF:
-        if (!has_grad(values[0], first))
+        /* A parameter from outside may have got its gradient by the time of a run. */
+        if (!has_grad(values[0], first) &&
+            (tn_this_trace->values[values[0]].gradient == TN_GRADIENT_ABSENT ||
+             graph->vertices[graph->values[values[0]].vertex].kind == TN_VERTEX_GRADIENT))
             return tn_fail_no_grad(first);
         touch(values[0], true, TN_GRADIENT_PRESENT);
         return TN_OK;
@@ -118,8 +121,9 @@ static tn_status add_call(const tn_vertex *vertex, const tn_tensor *first, tn_te
     if (status || (status = tn_add_vertex(vertex, &value)))
         return status;
     for (int i = 0; i < vertex->value_count; i++) {
-        results[i] =
-            result_like(value + i, vertex->inputs[call == TN_CALL_GRAD ? 2 + i : 0], needs_grad);
+        int model = vertex->inputs[call == TN_CALL_GRAD ? 2 + i : 0];
+        tn_this_trace->graph->values[model].is_target |= call == TN_CALL_GRAD;
+        results[i] = result_like(value + i, model, needs_grad);
         if (call == TN_CALL_PARAMETER && !tn_failed(results[i]))
             results[i] = tn_new_leaf(results[i]);
         status = status ? status : tn_status_of(results[i]);
@@ -139,7 +143,8 @@ tn_status tn_trace_gradient(tn_gradient_call call, tn_tensor *const *inputs,
                         .value_count = gives_one + target_count, .number = call, .inputs = values};
     tn_status status = TN_OK;
     for (int i = 0; !status && i < vertex.input_count; i++)
-        status = tn_value_of(i < count ? inputs[i] : targets[i - count], &values[i]);
+        status = tn_tensor_value_of(i < count ? inputs[i] : targets[i - count], inputs[0]->dtype,
+                                    &values[i]);
     if (!status)
         status = add_call(&vertex, inputs[0], results);
     free(values);

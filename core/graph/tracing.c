@@ -93,6 +93,13 @@ void tn_describe_value(int number, tn_dtype dtype, tn_device *device, const tn_s
         value->axes[axis] = name_of_axis(trace, trials, axis);
 }
 
+/* An op that changes nothing may give a second handle to a parameter, which has one gradient. */
+uint64_t tn_capture_key(const tn_tensor *x)
+{
+    const tn_node *node = tn_node_of(x);
+    return node && !node->op ? (uintptr_t)node : (uintptr_t)x;
+}
+
 static tn_status add_capture(tn_tensor *x, tn_vertex_kind kind, int *value)
 {
     tn_graph *graph = tn_this_trace->graph;
@@ -104,17 +111,15 @@ static tn_status add_capture(tn_tensor *x, tn_vertex_kind kind, int *value)
     graph->captures[graph->capture_count++] = (tn_capture){tn_retain(x), *value};
     tn_describe_value(*value, x->dtype, x->device, &x->layout.shape, false);
     graph->values[*value].needs_grad = x->history != NULL;
-    return tn_table_put(&tn_this_trace->captured, (uintptr_t)x, *value);
+    return tn_table_put(&tn_this_trace->captured, tn_capture_key(x), *value);
 }
 
 static tn_status add_scalar(const tn_tensor *x, int *value)
 {
     int extent;
-    tn_extent number = x->scalar.int64;
-    if (tn_is_float(x->dtype))
-        number =
-            x->scalar.float64 > -0x1p62 && x->scalar.float64 < 0 ? (tn_extent)x->scalar.float64 : 0;
-    tn_status status = tn_token_value(number, &extent);
+    tn_status status =
+        tn_fail_trace(tn_is_float(x->dtype) ? tn_real_token_value(x->scalar.float64, &extent)
+                                            : tn_token_value(x->scalar.int64, &extent));
     tn_vertex vertex = {TN_VERTEX_SCALAR, .input_count = extent != TN_NO_VALUE, .value_count = 1,
                         .scalar = x->scalar, .inputs = &extent};
     if (status || (status = tn_add_vertex(&vertex, value)))
@@ -135,7 +140,7 @@ tn_status tn_value_of(tn_tensor *x, int *value)
     case TN_FORM_SCALAR:
         return add_scalar(x, value);
     case TN_FORM_STORED:
-        *value = tn_table_get(&tn_this_trace->captured, (uintptr_t)x);
+        *value = tn_table_get(&tn_this_trace->captured, tn_capture_key(x));
         return *value >= 0 ? TN_OK : add_capture(x, TN_VERTEX_CAPTURE, value);
     case TN_FORM_ERROR:
         return tn_status_of(x);
@@ -143,6 +148,15 @@ tn_status tn_value_of(tn_tensor *x, int *value)
         return tn_fail(TN_ERROR_UNSUPPORTED, "only dense tensors can be traced: the sizes of a "
                                              "sparse one depend on its data");
     }
+}
+
+tn_status tn_tensor_value_of(tn_tensor *x, tn_dtype dtype, int *value)
+{
+    tn_scope *scope = tn_scope_open();
+    tn_status status =
+        tn_value_of(x && x->form == TN_FORM_SCALAR ? tn_convert(x, dtype) : x, value);
+    tn_scope_close(scope);
+    return status;
 }
 
 /* The history of every traced value that needs a gradient and is no parameter. */
@@ -183,9 +197,10 @@ static tn_status refuse_read(const tn_tensor *x, const char *call)
     else if (x->form == TN_FORM_SCALAR)
         what = (tn_phrase){"a scalar"};
     return tn_fail_trace(tn_fail(TN_ERROR_UNSUPPORTED,
-                                 "%s: the values of %s, of shape %s, cannot be read while tracing, "
+                                 "%s%sthe values of %s, of shape %s, cannot be read while tracing, "
                                  "since they change from run to run; make it an output",
-                                 call, what.text, tn_shape_text(x->layout.shape).text));
+                                 call ? call : "", call ? ": " : "", what.text,
+                                 tn_shape_text(x->layout.shape).text));
 }
 
 static const tn_tracer tracer = {tn_trace_call, trace_constant, tn_trace_gradient,

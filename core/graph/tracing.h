@@ -29,7 +29,7 @@ typedef struct tn_tracing {
     bool inferring;
     tn_traced_value *values;
     int value_capacity;
-    tn_table captured; /* from a handle to its value */
+    tn_table captured; /* from tn_capture_key to the value */
     tn_status status;  /* the first failure that the program might not notice */
     char message[TN_MESSAGE_SIZE];
 } tn_tracing;
@@ -51,6 +51,12 @@ void tn_describe_value(int value, tn_dtype dtype, tn_device *device, const tn_sh
 /* The value that a tensor is, a scalar or a capture if need be. TN_NO_VALUE for NULL. */
 tn_status tn_value_of(tn_tensor *x, int *value);
 
+/* The same where only a tensor will do: a scalar becomes one, of that dtype. */
+tn_status tn_tensor_value_of(tn_tensor *x, tn_dtype dtype, int *value);
+
+/* Handles with one key are one capture. */
+uint64_t tn_capture_key(const tn_tensor *x);
+
 /* A handle that belongs to the caller; NULL if there is no memory. */
 tn_tensor *tn_new_symbol(int value);
 
@@ -59,6 +65,7 @@ tn_tensor *tn_new_symbol(int value);
 /* The value that an extent is, or TN_NO_VALUE for a plain number. Fails for one that is near a
  * token, as the result of C arithmetic on one is. */
 tn_status tn_token_value(tn_extent extent, int *value);
+tn_status tn_real_token_value(double real, int *value);
 tn_extent tn_token_for(int value);
 
 /* For tn_size and its kin. */

@@ -74,6 +74,41 @@ Test(files, a_saved_training_step_goes_on_where_it_was)
     tn_optimizer_free(optimizer);
 }
 
+Test(files, a_graph_that_reads_a_held_gradient_loads_without_it)
+{
+    tn_tensor *w = tn_parameter(VECTOR(TN_FLOAT32, 1, 2));
+    ASSERT_OK(tn_backward(total(w)));
+    tn_tensor *x = begin_with(TN_RANK0);
+    ASSERT_OK(tn_graph_save(end_with(tn_add(x, tn_grad_of(w))), "update.safetensors"));
+    tn_graph *graph = loaded("update.safetensors");
+    EXPECT_ERROR(run_on(graph, tn_scalar(1)), TN_ERROR_AUTOGRAD, "no backward pass");
+    ASSERT_OK(tn_set_grad(tn_graph_capture(graph, 0), VECTOR(TN_FLOAT32, 3, 4)));
+    EXPECT_VALUES(run_on(graph, tn_scalar(1)), 4, 5);
+}
+
+Test(files, a_trace_may_load_but_not_save)
+{
+    static const char *const paths[] = {"a.npy", "a.npz", "a.safetensors", "a.csv", "a.mtx"};
+    tn_tensor *outside = counting(TN_SHAPE(2, 2));
+    for (size_t i = 0; i < sizeof paths / sizeof *paths; i++) {
+        ASSERT_OK(tn_save(paths[i], outside, NULL));
+        tn_tensor *x = begin_with(TN_RANK0);
+        tn_graph *graph = end_with(tn_add(x, tn_load(paths[i], NULL)));
+        EXPECT_VALUES(run_on(graph, tn_scalar(1)), 1, 2, 3, 4);
+
+        tn_archive *archive = tn_archive_new();
+        ASSERT_OK(tn_archive_put(archive, "a", outside));
+        ASSERT_OK(tn_trace_begin());
+        EXPECT_FAILURE(tn_archive_save(archive, paths[i], NULL), TN_ERROR_UNSUPPORTED, paths[i],
+                       "cannot be read while tracing");
+        EXPECT_FAILURE(tn_graph_save(graph, "b.safetensors"), TN_ERROR_UNSUPPORTED,
+                       "cannot be read while tracing");
+        EXPECT_FAILURE(tn_trace_end(NULL), TN_ERROR_UNSUPPORTED, "cannot be read while tracing");
+        EXPECT_VALUES(tn_load(paths[i], NULL), 0, 1, 2, 3);
+        tn_archive_close(archive);
+    }
+}
+
 /* Loads the model with one piece of its JSON replaced. */
 static tn_status load_with(size_t start, size_t length, const char *replacement)
 {
@@ -166,6 +201,7 @@ Test(files, the_command_runs_lists_and_draws_one)
     EXPECT_RUN("printf 'a;b;c\\r\\n0;1;2\\r\\n' > x.csv; $BUILD/bin/tenon run model.safetensors "
                "x.csv -o y.npy && $BUILD/bin/tenon show y.npy",
                0, "[11.  0.]");
+    EXPECT_RUN("cp x.npy rate=1.npy; $BUILD/bin/tenon run model.safetensors rate=1.npy", 0, "14.5");
     EXPECT_RUN("$BUILD/bin/tenon run model.safetensors x=x.npy --json", 0, "\"name\": \"y\"");
     EXPECT_RUN("$BUILD/bin/tenon run model.safetensors", 2, "input \"x\"", "missing");
     EXPECT_RUN("$BUILD/bin/tenon run model.safetensors z=x.npy", 2, "no input \"z\"", "\"x\"");

@@ -183,6 +183,81 @@ Test(running, a_graph_may_span_devices)
     cr_expect(tn_is_mapped(y));
 }
 
+Test(running, an_empty_input_may_have_storage_or_none)
+{
+    tn_graph *graph = end_with(begin_with_batch(TN_SHAPE(4)));
+    tn_tensor *view = tn_slice(counting(TN_SHAPE(3)), TN_CUTS(TN_RANGE(3, 3)));
+    tn_tensor *empties[] = {view, counting(TN_SHAPE(0)), view};
+    for (int i = 0; i < 3; i++) {
+        EXPECT_SHAPE(run_on(graph, empties[i]), "(0)");
+        tn_tensor *x = tn_parameter(empties[i]);
+        ASSERT_OK(tn_backward_with(run_on(graph, x), empties[i]));
+        EXPECT_SHAPE(tn_grad_of(x), "(0)");
+    }
+}
+
+Test(running, a_scalar_may_be_a_parameter_a_gradient_or_an_input)
+{
+    tn_tensor *outer = tn_parameter(tn_zeros(TN_RANK0, TN_FLOAT64)), *gradient;
+    ASSERT_OK(tn_trace_begin());
+    tn_tensor *inner = tn_parameter(tn_scalar(3));
+    ASSERT_OK(tn_set_grad(outer, tn_scalar(0.1)));
+    tn_tensor *x =
+        tn_placeholder("x", TN_RANK0, TN_FLOAT64, &(tn_placeholder_options){.requires_grad = true});
+    ASSERT_OK(tn_grad(tn_square(inner), &inner, 1, NULL, &gradient));
+    tn_graph *graph = end_with(tn_add(x, gradient));
+    ASSERT_OK(tn_graph_set(graph, "x", tn_scalar(0.1)));
+    ASSERT_OK(tn_graph_forward(graph));
+    EXPECT_VALUES(tn_graph_value(graph, "y"), 6 + 0.1);
+    EXPECT_VALUES(tn_grad_of(outer), 0.1);
+}
+
+Test(running, two_handles_to_a_parameter_have_one_gradient)
+{
+    tn_tensor *w = tn_parameter(VECTOR(TN_FLOAT32, 1, 2)), *same = tn_dropout(w, NULL, 0.5, false);
+    tn_tensor *x = begin_with(TN_SHAPE(2));
+    ASSERT_OK(tn_backward(total(tn_add(tn_multiply(w, x), same))));
+    tn_graph *graph = end_with(x);
+    ASSERT_OK(tn_status_of(run_on(graph, VECTOR(TN_FLOAT32, 10, 20))));
+    EXPECT_VALUES(tn_grad_of(w), 11, 21);
+}
+
+Test(running, a_traced_gradient_passes_through_an_input_to_its_target)
+{
+    tn_tensor *w = tn_parameter(VECTOR(TN_FLOAT32, 1, 2)), *gradient;
+    ASSERT_OK(tn_grad(total(tn_multiply(begin_with(TN_SHAPE(2)), w)), &w, 1, NULL, &gradient));
+    tn_graph *graph = end_with(gradient);
+    EXPECT_VALUES(run_on(graph, tn_square(w)), 3, 12); /* of w³ */
+}
+
+Test(running, results_have_no_history_when_grad_mode_is_off)
+{
+    tn_tensor *w = tn_parameter(VECTOR(TN_FLOAT32, 1, 2)), *gradient;
+    tn_tensor *y = total(tn_multiply(begin_with(TN_SHAPE(2)), w));
+    ASSERT_OK(tn_grad(y, &w, 1, NULL, &gradient));
+    tn_graph *graph = end_with(y);
+    tn_set_grad_mode(false);
+    for (int compiled = 0; compiled < 2; compiled++) {
+        ASSERT_OK(tn_graph_skip_passes(graph, compiled ? "" : "lower"));
+        y = run_on(graph, VECTOR(TN_FLOAT32, 1, 1));
+        EXPECT_VALUES(y, 3);
+        cr_expect(!tn_requires_grad(y));
+    }
+}
+
+Test(running, a_backward_pass_by_name_may_cross_an_earlier_run)
+{
+    tn_tensor *x = begin_with(TN_SHAPE(1)), *z = tn_placeholder("z", TN_SHAPE(1), 0, NULL);
+    tn_graph *graph = end_with(tn_multiply(x, z));
+    x = tn_parameter(VECTOR(TN_FLOAT32, 2));
+    z = tn_graph_call(graph, TENSORS(x, x));
+    ASSERT_OK(tn_graph_skip_passes(graph, "lower") || tn_graph_set(graph, "x", x) ||
+              tn_graph_set(graph, "z", z) || tn_graph_forward(graph) ||
+              tn_graph_backward(graph, "y", NULL));
+    EXPECT_VALUES(tn_graph_gradient(graph, "x"), 12); /* of x³ */
+    EXPECT_VALUES(tn_graph_gradient(graph, "z"), 2);
+}
+
 static void *run_often(void *graph)
 {
     double sum = 0, value = 0;

@@ -92,6 +92,16 @@ Test(tracing, reading_a_value_or_a_named_size_fails_the_trace)
     tn_tensor *x = begin_with_batch(TN_SHAPE(4));
     tn_slice(x, TN_CUTS(TN_RANGE(0, tn_extent_of(x, 0) / 2)));
     expect_failed_trace("stops", "C number");
+    x = begin_with_batch(TN_SHAPE(4));
+    tn_multiply(x, tn_scalar(1.0F / (float)tn_extent_of(x, 0)));
+    expect_failed_trace("tn_extent_scalar", "C number");
+    tn_full(TN_SHAPE(2), 1 / (double)tn_extent_of(begin_with_batch(TN_SHAPE(4)), 0), 0);
+    expect_failed_trace("tn_extent_scalar", "C number");
+    tn_print(stdout, begin_with(TN_SHAPE(2)), NULL);
+    expect_failed_trace("input \"x\"", "cannot be read");
+    begin_with(TN_SHAPE(2));
+    tn_print_exact(stdout, outside);
+    expect_failed_trace("from outside the trace", "cannot be read");
 }
 
 Test(tracing, a_size_that_seemed_fixed_is_held_to_what_was_read)
@@ -114,8 +124,14 @@ Test(tracing, what_depends_on_data_is_refused)
 Test(tracing, a_traced_tensor_is_an_error_after_its_trace)
 {
     tn_tensor *x = begin_with(TN_SHAPE(2));
+    tn_tensor *derived = tn_exp(tn_parameter(x)), *gradient;
     tn_graph *graph = end_with(x);
     float values[2];
+    tn_tensor *real = counting(TN_SHAPE(2));
+    EXPECT_FAILURE(tn_call_into(x, "add", TENSORS(real, real), NULL), TN_ERROR_ARGUMENT,
+                   "made in a trace");
+    EXPECT_FAILURE(tn_grad(derived, &derived, 1, &(tn_grad_options){.cotangent = real}, &gradient),
+                   TN_ERROR_ARGUMENT, "made in a trace");
     EXPECT_ERROR(tn_exp(x), TN_ERROR_ARGUMENT, "exp", "made in a trace");
     EXPECT_FAILURE(tn_read(x, values, 2, TN_FLOAT32), TN_ERROR_ARGUMENT, "made in a trace");
     EXPECT_ERROR(run_on(graph, x), TN_ERROR_ARGUMENT, "input \"x\"", "made in a trace");
@@ -125,6 +141,18 @@ Test(tracing, a_traced_tensor_is_an_error_after_its_trace)
     EXPECT_FAILURE(tn_trace_begin(), TN_ERROR_ARGUMENT, "already");
     EXPECT_ERROR(tn_placeholder("x", TN_SHAPE(1), 0, NULL), TN_ERROR_ARGUMENT, "\"x\" is taken");
     expect_failed_trace("placeholder", "taken");
+}
+
+Test(tracing, a_model_keeps_its_weights)
+{
+    tn_layer *model = tn_model_new(), *layer = tn_linear_layer(model, "only", 2, 3, NULL);
+    ASSERT_OK(tn_layer_initialize(model, tn_generator(1)));
+    ASSERT_OK(tn_trace_begin());
+    EXPECT_FAILURE(tn_layer_to(model, NULL, TN_FLOAT64), TN_ERROR_UNSUPPORTED, "layer_to",
+                   "before the trace");
+    ASSERT_OK(tn_trace_end(NULL));
+    EXPECT_SHAPE(tn_layer_forward(layer, counting(TN_SHAPE(2)), NULL), "(3)");
+    tn_model_free(model);
 }
 
 Test(tracing, a_wrong_input_is_named)

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 typedef struct request {
     tn_load_options load;
@@ -40,12 +41,15 @@ static tn_tensor *input_from(const request *r, const char *word, const tn_port_i
     return x;
 }
 
-/* NAME=VALUE, or for a graph with one input just its value. */
+/* NAME=VALUE, or for a graph with one input just its value, which may be a path with = in it. */
 static tn_status take_argument(const request *r, tn_graph *graph, char *word, bool *given)
 {
     tn_port_info port;
     char *equals = strchr(word, '=');
-    if (!equals && tn_graph_port_count(graph, TN_PORT_INPUT) != 1)
+    bool has_one = tn_graph_port_count(graph, TN_PORT_INPUT) == 1;
+    if (has_one && access(word, F_OK) == 0)
+        equals = NULL;
+    if (!equals && !has_one)
         return tn_fail(TN_ERROR_ARGUMENT, "\"%s\" is not NAME=FILE; `tenon show` lists the inputs",
                        word);
     if (equals)
