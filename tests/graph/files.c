@@ -208,6 +208,7 @@ Test(files, the_command_runs_lists_and_draws_one)
     EXPECT_RUN("$BUILD/bin/tenon run model.safetensors x=x.npy x=x.npy", 2, "twice");
     EXPECT_RUN("$BUILD/bin/tenon run model.safetensors x=x.npy batch=3", 2,
                "gets its size from input \"x\"");
+    EXPECT_RUN("$BUILD/bin/tenon run model.safetensors z=3", 2, "\"z\"", "lists its inputs");
     EXPECT_RUN("$BUILD/bin/tenon run x.npy", 2, "holds no graph");
     EXPECT_RUN("$BUILD/bin/tenon show model.safetensors", 0,
                "%3 = matmul(%1, %2)  float32 (batch, 2)");

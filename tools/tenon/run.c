@@ -61,7 +61,10 @@ static tn_status take_argument(const request *r, tn_graph *graph, char *word, bo
     int64_t size;
     tn_tensor *number = position < 0 ? scalar_from(value) : NULL;
     if (number && tn_dtype_of(number) == TN_INT64 && !tn_read(number, &size, 1, TN_INT64))
-        return tn_graph_set_dimension(graph, name, size);
+        return tn_graph_set_dimension(graph, name, size)
+                   ? tn_fail(TN_ERROR_ARGUMENT, "%s; `tenon show` lists its inputs and dimensions",
+                             tn_last_error())
+                   : TN_OK;
     if (position >= 0 && given[position])
         return tn_fail(TN_ERROR_ARGUMENT, "input \"%s\" is given twice", name);
     if (position >= 0)
