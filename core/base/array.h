@@ -9,7 +9,7 @@
 /* Makes room for `count` elements in the array that `pointer` points to. New ones are zeros. */
 tn_status tn_reserve(void *pointer, int *capacity, int count, size_t size);
 #define TN_RESERVE(array, capacity, count) \
-    tn_reserve((void *)&(array), &(capacity), count, sizeof *(array))
+    tn_reserve((void *)&(array), &(capacity), count, sizeof(__typeof__(*(array))))
 
 /* It starts as zeros. */
 typedef struct tn_table {

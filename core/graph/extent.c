@@ -12,7 +12,7 @@
 
 static int64_t mark_of(const tn_tracing *trace)
 {
-    return trace->serial % 512 * 4096 + TOKEN_SPACING / 4;
+    return (int64_t)(trace->serial % 512) * 4096 + TOKEN_SPACING / 4;
 }
 
 tn_extent tn_token_for(int value)

@@ -86,7 +86,7 @@ bool tn_find_mapping(tn_step *step, int number, const tn_step *other, const tn_u
         return false;
     mapping->rank = step->rank;
     mapping->other_rank = other->rank;
-    int64_t low[TN_MAX_LAUNCH_RANK], high[TN_MAX_LAUNCH_RANK];
+    int64_t low[TN_MAX_LAUNCH_RANK] = {0}, high[TN_MAX_LAUNCH_RANK] = {0};
     for (int axis = 0; axis < other->rank; axis++)
         low[axis] = high[axis] = mapping->start[axis];
     for (int axis = 0; axis < step->rank; axis++) {

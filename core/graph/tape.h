@@ -19,16 +19,17 @@ enum { TN_NO_BUFFER = -1, TN_NO_STEP = -1 };
 
 typedef struct tn_buffer {
     tn_role role;
-    bool constant; /* it is the same in every run */
-    bool alive;    /* a tensor of the recording still has it */
     tn_memory_kind kind;
     tn_device *device;
     size_t bytes;
 
     /* It starts `base` bytes into the storage of buffer `home`, which may be itself. */
-    int home;
     int64_t base;
     tn_storage *storage;
+    int home;
+
+    bool constant; /* it is the same in every run */
+    bool alive;    /* a tensor of the recording still has it */
 
     /* By tn_tape_count. */
     int readers, writers;

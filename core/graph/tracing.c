@@ -196,11 +196,11 @@ static tn_status refuse_read(const tn_tensor *x, const char *call)
         what = tn_describe_vertex(trace->graph, trace->graph->values[x->symbol.value].vertex);
     else if (x->form == TN_FORM_SCALAR)
         what = (tn_phrase){"a scalar"};
-    return tn_fail_trace(tn_fail(TN_ERROR_UNSUPPORTED,
-                                 "%s%sthe values of %s, of shape %s, cannot be read while tracing, "
-                                 "since they change from run to run; make it an output",
-                                 call ? call : "", call ? ": " : "", what.text,
-                                 tn_shape_text(x->layout.shape).text));
+    return tn_fail_trace(tn_fail(
+        TN_ERROR_UNSUPPORTED,
+        "%s%sthe values of %s, of shape %s, cannot be read while tracing, "
+        "since they change from run to run; make it an output of the trace",
+        call ? call : "", call ? ": " : "", what.text, tn_shape_text(x->layout.shape).text));
 }
 
 static const tn_tracer tracer = {tn_trace_call, trace_constant, tn_trace_gradient,
