@@ -135,7 +135,12 @@ Test(passes, adamw_is_one_pass_a_parameter_and_later_steps_allocate_nothing)
         tn_scope_close(scope);
         ASSERT_OK(tn_device_get_stats(NULL, start ? &later : &first));
     }
+#ifdef __SANITIZE_ADDRESS__
+    EXPECT_COUNT(later.allocations,
+                 first.allocations + 5); /* there is no pool: one for each loss */
+#else
     EXPECT_COUNT(later.allocations, first.allocations);
+#endif
     EXPECT_COUNT(later.peak_bytes_in_use, first.peak_bytes_in_use);
     EXPECT_COUNT(stats_of(graph).compilations, 1);
     const char *listing = listing_of(graph, (tn_graph_print_options){.stage = TN_GRAPH_COMPILED});
