@@ -268,8 +268,7 @@ static PyObject *call_op(PyObject *self, PyObject *const *arguments, Py_ssize_t 
     return leave(scope, status                   ? raise_status(status)
                         : call.output_count == 1 ? wrap(call.outputs[0])
                         : call.output_count      ? tensors_object(call.outputs, call.output_count)
-                        : call.destination       ? Py_NewRef(slots[OUT])
-                                                 : Py_NewRef(Py_None));
+                                                 : Py_NewRef(slots[OUT] ? slots[OUT] : Py_None));
 }
 
 /* ---- The registry ---- */

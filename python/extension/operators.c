@@ -11,8 +11,10 @@ typedef struct named_op {
 static bool prepare(named_op *named, PyObject *left, PyObject *right, op_call *call)
 {
     tn_status status = named->op ? TN_OK : tn_op_find(named->name, &named->op);
-    if (status)
-        return raise_status(status) != NULL;
+    if (status) {
+        raise_status(status);
+        return false;
+    }
     call->op = named->op;
     call->attributes = NULL;
     call->draws = false;
