@@ -64,7 +64,23 @@
 #endif
 
 #ifdef __FMA__
-#define INLINED(loop, T, name, arguments, ulps) VECTOR_LOOP(loop, T, 1, name##_of(a))
+#define INLINED(loop, T, name, arguments, ulps) \
+    VECTOR_LOOP(loop##_rest, T, 1, (name##_of_each(&a, 1), a)) \
+    LOOP(loop) \
+    { \
+        int64_t at = 0; \
+        for (; at + TOGETHER * FLOAT_LANES <= count; at += TOGETHER * FLOAT_LANES) { \
+            float_vector values[TOGETHER]; \
+            UNROLLED \
+            for (int i = 0; i < TOGETHER; i++) \
+                values[i] = load_floats((const float *)first + at + i * FLOAT_LANES); \
+            name##_of_each(values, TOGETHER); \
+            UNROLLED \
+            for (int i = 0; i < TOGETHER; i++) \
+                store_floats((float *)result + at + i * FLOAT_LANES, values[i]); \
+        } \
+        loop##_rest((float *)result + at, (const float *)first + at, NULL, NULL, count - at); \
+    }
 #else
 #define INLINED SLEEF_CHECKED
 #endif
