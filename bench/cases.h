@@ -28,9 +28,9 @@ typedef struct bench_case {
     tn_status (*prepare)(workload *work, const int64_t *sizes);
     /* The work that is timed, in a scope of its own. */
     tn_tensor *(*run)(workload *work);
-    bool streams; /* its floor is reading each input once and writing the result once */
-    case_sizes cpu, gpu;
+    bool streams;  /* its floor is reading each input once and writing the result once */
     bool compiled; /* `run` is traced once, with the inputs as captures */
+    case_sizes cpu, gpu;
 } bench_case;
 
 extern const bench_case bench_cases[];

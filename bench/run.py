@@ -241,8 +241,6 @@ def benchmark(options: argparse.Namespace, stack: ExitStack) -> None:
     for result in session.results(cases):
         print(result.as_text(), file=table, flush=True)
         results.append(result.as_json())
-    if "chain" in cases:
-        print("Tenon runs chain eagerly, one pass an op; compiled peers make one pass.", file=table)
     if options.json:
         print(json.dumps(results, indent=2))
 

@@ -52,6 +52,8 @@ typedef struct cpu_isa {
     cpu_loop (*find_cast)(tn_dtype to, tn_dtype from);
     const cpu_fold *(*find_fold)(tn_opcode opcode, tn_dtype dtype);
 
+    cpu_loop divide_by_uniform; /* float32, where all of the second argument is one value */
+
     /* Copies a matrix of elements of `size` bytes between any two layouts that do not overlap. */
     void (*move)(const cpu_view *to, const cpu_view *from, int64_t rows, int64_t columns, int size);
     void (*fill)(void *to, const void *value, int64_t count, int size);

@@ -68,7 +68,7 @@ static void write_positions(cpu_machine *machine, const cpu_block *block, int op
 }
 
 /* Only the first step that reads an input would wait for memory, and memory would idle through the
- * others. So each step asks for its share of what follows the block. */
+ * others. So each step asks for a share of what follows the block, by the time that it takes. */
 static void run_and_fetch(cpu_machine *machine, const cpu_block *block)
 {
     enum { LINE = 64 };
@@ -76,7 +76,7 @@ static void run_and_fetch(cpu_machine *machine, const cpu_block *block)
     void *const *slots = machine->slots;
     const int64_t count = block->rows * block->columns;
     struct {
-        const char *next;
+        const char *next, *due;
         int64_t share;
     } streams[CPU_MAX_OPERANDS];
     int stream_count = 0;
@@ -85,13 +85,15 @@ static void run_and_fetch(cpu_machine *machine, const cpu_block *block)
         const int64_t bytes = count * cpu_size_of(machine->inputs[i].dtype);
         if (!cpu_is_dense(&block->views[i], block->rows, block->columns))
             continue;
-        streams[stream_count].next = block->views[i].data + bytes;
-        streams[stream_count++].share = cpu_round_up(cpu_parts(bytes, plan->step_count), LINE);
+        streams[stream_count].next = streams[stream_count].due = block->views[i].data + bytes;
+        streams[stream_count++].share = cpu_parts(bytes, cpu_greatest(plan->step_costs, 1));
     }
     for (const cpu_step *step = plan->steps, *end = step + plan->step_count; step < end; step++) {
-        for (int i = 0; i < stream_count; streams[i].next += streams[i].share, i++)
-            for (int64_t at = 0; at < streams[i].share; at += LINE)
-                __builtin_prefetch(streams[i].next + at, 0, 2);
+        for (int i = 0; i < stream_count; i++) {
+            streams[i].due += streams[i].share * step->cost;
+            for (; streams[i].next < streams[i].due; streams[i].next += LINE)
+                __builtin_prefetch(streams[i].next, 0, 2);
+        }
         step->loop(slots[step->result], slots[step->args[0]], slots[step->args[1]],
                    slots[step->args[2]], count);
     }

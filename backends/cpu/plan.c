@@ -170,11 +170,16 @@ static void place_value(planner *p, int v)
         *step = (cpu_step){.loop = value->loop, .result = (uint16_t)slot};
         for (int i = 0; i < value->argument_count; i++)
             step->args[i] = p->values[value->instruction.args[i]].slot;
+        if (value->instruction.opcode == TN_OPCODE_DIVIDE &&
+            value->instruction.dtype == TN_FLOAT32 && !p->values[value->instruction.args[1]].varies)
+            step->loop = p->program->isa->divide_by_uniform;
+        step->cost = (uint16_t)value->cost;
         plan->cost += value->cost;
+        plan->step_costs += value->cost;
     } else if (value->instruction.opcode == TN_OPCODE_INDEX && slot != p->operand_count - 1) {
         cpu_loop copy = p->program->isa->find_arithmetic(TN_OPCODE_BITCAST, TN_INT64);
         plan->steps[plan->step_count++] =
-            (cpu_step){copy, (uint16_t)slot, {(uint16_t)(p->operand_count - 1)}};
+            (cpu_step){copy, (uint16_t)slot, {(uint16_t)(p->operand_count - 1)}, 0};
     }
 }
 
@@ -199,7 +204,10 @@ static void lay_out_registers(planner *p)
     int64_t element_bytes = 0;
     for (int slot = 0; slot < plan->slot_count; slot++)
         element_bytes += p->slots[slot].size;
-    plan->capacity = cpu_least(MAX_CAPACITY, CPU_REGISTER_BYTES / cpu_greatest(element_bytes, 1));
+    /* A long program meets each register often, so they share the first cache with the operands. */
+    const int64_t bytes =
+        CPU_REGISTER_BYTES / (plan->step_count >= 4 && element_bytes <= 64 ? 2 : 1);
+    plan->capacity = cpu_least(MAX_CAPACITY, bytes / cpu_greatest(element_bytes, 1));
     if (plan->capacity > 64)
         plan->capacity -= plan->capacity % 64;
     int64_t offset = 0;

@@ -20,6 +20,7 @@
 typedef struct cpu_step {
     cpu_loop loop;
     uint16_t result, args[3]; /* slots */
+    uint16_t cost;
 } cpu_step;
 
 /* A value that is the same all over a launch. */
@@ -33,8 +34,9 @@ typedef struct cpu_plan {
     struct cpu_plan *next;
     uint32_t uniform_inputs;
     int step_count, uniform_count, slot_count;
-    int64_t capacity; /* the elements that a register holds */
-    int64_t cost;     /* of an element, in simple steps */
+    int64_t capacity;   /* the elements that a register holds */
+    int64_t cost;       /* of an element, in simple steps */
+    int64_t step_costs; /* the steps' part of that */
     cpu_step *steps;
     cpu_uniform *uniforms;
     uint32_t *registers;                /* for each slot, in bytes from the first */

@@ -274,7 +274,7 @@ static tn_tensor *input_from(const request *r, int number)
 /* The outputs, and then the inputs that were written, unless `outputs_only` leaves any. */
 static tn_status evaluate(const request *r, bool outputs_only, tn_archive *results)
 {
-    tn_tensor *inputs[TN_MAX_INPUTS] = {0}, *outputs[TN_MAX_OUTPUTS];
+    tn_tensor *inputs[TN_MAX_INPUTS] = {0}, *outputs[TN_MAX_OUTPUTS] = {0};
     for (int i = 0; i < r->input_count; i++) {
         inputs[i] = input_from(r, i);
         if (inputs[i] && r->def->writes >> i & 1 && !tn_device_of(inputs[i]))

@@ -95,7 +95,8 @@ static tn_status run_rows(cpu_device *device, const tn_op_call *call, cpu_item r
     job.grad = call->input_count == 2 ? cpu_dense(call->inputs[0], &status) : NULL;
     if (status != TN_OK)
         return status;
-    return cpu_run_items(device, tn_element_count(x) / job.length, STEPS * job.length, run, &job);
+    return cpu_run_items(device, tn_element_count(x) / cpu_greatest(job.length, 1),
+                         STEPS * job.length, run, &job);
 }
 
 #define BY_ROWS(op) \

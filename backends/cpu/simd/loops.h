@@ -15,6 +15,8 @@ cpu_loop FOR_ISA(find_arithmetic)(tn_opcode opcode, tn_dtype dtype);
 cpu_loop FOR_ISA(find_maths)(tn_opcode opcode, tn_dtype dtype);
 cpu_loop FOR_ISA(find_cast)(tn_dtype to, tn_dtype from);
 const cpu_fold *FOR_ISA(find_fold)(tn_opcode opcode, tn_dtype dtype);
+void FOR_ISA(divide_by_uniform)(void *result, const void *first, const void *second,
+                                const void *third, int64_t count);
 void FOR_ISA(move)(const cpu_view *to, const cpu_view *from, int64_t rows, int64_t columns,
                    int size);
 void FOR_ISA(fill)(void *to, const void *value, int64_t count, int size);
@@ -36,11 +38,16 @@ extern const cpu_sparse_loops FOR_ISA(sparse)[2];
     static void name(void *result, const void *first, const void *second __attribute__((unused)), \
                      const void *third __attribute__((unused)), int64_t count)
 
+/* Counting is half of a simple loop's instructions. Unrolling the other types is not worth its
+ * code. */
+#define UNROLLED_FOR_FLOAT(type) UNROLLED_BY((1 + 3 * __builtin_types_compatible_p(type, float)))
+
 /* These two define a cpu_loop from an expression in `a`, or in `a` and `b`. */
 #define UNARY(name, result_type, type, expression) \
     LOOP(name) \
     { \
         INDEPENDENT \
+        UNROLLED_FOR_FLOAT(type) \
         for (int64_t i = 0; i < count; i++) { \
             type a = ((const type *)first)[i]; \
             ((result_type *)result)[i] = (result_type)(expression); \
@@ -51,6 +58,7 @@ extern const cpu_sparse_loops FOR_ISA(sparse)[2];
     LOOP(name) \
     { \
         INDEPENDENT \
+        UNROLLED_FOR_FLOAT(type) \
         for (int64_t i = 0; i < count; i++) { \
             type a = ((const type *)first)[i], b = ((const type *)second)[i]; \
             ((result_type *)result)[i] = (result_type)(expression); \

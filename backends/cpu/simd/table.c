@@ -10,6 +10,7 @@ const cpu_isa FOR_ISA(isa) = {
     .find_maths = FOR_ISA(find_maths),
     .find_cast = FOR_ISA(find_cast),
     .find_fold = FOR_ISA(find_fold),
+    .divide_by_uniform = FOR_ISA(divide_by_uniform),
     .move = FOR_ISA(move),
     .fill = FOR_ISA(fill),
     .stream = FOR_ISA(stream),

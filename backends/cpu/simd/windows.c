@@ -138,7 +138,7 @@ SPECIALISED void load_squares(float_vector *corners, const float *plane, int64_t
 {
     UNROLLED
     for (int64_t half = 0; half < 2; half++, at += width) {
-        const float_vector first = load_up_to(plane + at, end - at);
+        const float_vector first = load_up_to(plane + at, cpu_greatest(end - at, 0));
         const float_vector second =
             end - at > FLOAT_LANES ? load_up_to(plane + at + FLOAT_LANES, end - at - FLOAT_LANES)
                                    : first;
@@ -168,7 +168,7 @@ static void pool_squares(const cpu_windows *w, float *to, const float *plane)
 SPECIALISED void store_pairs(float *plane, int64_t at, int64_t end, const float_vector *sides)
 {
     const mask_vector sources = (lane_numbers() >> 1) + (lane_numbers() & 1) * (int)FLOAT_LANES;
-    store_up_to(plane + at, shuffle_two(sides[0], sides[1], sources), end - at);
+    store_up_to(plane + at, shuffle_two(sides[0], sides[1], sources), cpu_greatest(end - at, 0));
     if (end - at > FLOAT_LANES)
         store_up_to(plane + at + FLOAT_LANES,
                     shuffle_two(sides[0], sides[1], sources + (int)FLOAT_LANES / 2),

@@ -16,6 +16,9 @@ foreach(isa avx512 avx2 baseline)
     tenon_add_isa_test(kernels ${isa} $<TARGET_FILE:cpu_kernels_test>)
 endforeach()
 
+# The sanitizers meet the portable loops in `kernels`, and the whole suite on the widest.
+set_tests_properties(cpu.check.baseline PROPERTIES LABELS slow)
+
 add_test(NAME cpu.host COMMAND cpu_host_test)
 set_tests_properties(cpu.host PROPERTIES ENVIRONMENT TENON_BACKEND=cpu)
 

@@ -189,3 +189,11 @@ Test(arithmetic, one_pass_gives_the_bits_of_its_steps_run_one_by_one)
     EXPECT_INTEGERS(tn_min(tn_equal(fused, steps), TN_ALL_AXES, false), 1);
     EXPECT_VALUES(tn_multiply(VECTOR(TN_FLOAT32, INFINITY, -1), tn_scalar(0)), NAN, -0.0);
 }
+
+Test(arithmetic, a_quotient_by_one_number_is_rounded_once)
+{
+    tn_tensor *x = VECTOR(TN_FLOAT32, 5, 0x3p-149, 0x1p127, -0.0);
+    EXPECT_VALUES(tn_divide(x, tn_scalar(-2)), -2.5, -0x2p-149, -0x1p126, 0);
+    EXPECT_VALUES(tn_divide(x, tn_scalar(3)), 5.0F / 3, 0x1p-149, 0x1p127F / 3, -0.0);
+    EXPECT_VALUES(tn_divide(x, tn_scalar(0x1p-140)), INFINITY, 0x3p-9, INFINITY, -0.0);
+}
