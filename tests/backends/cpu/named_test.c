@@ -14,7 +14,12 @@
 #define INTEGER(value) ((tn_attribute){.integer = (value)})
 #define NUMBER(value) ((tn_attribute){.number = (value)})
 #define WITH(...) ((const tn_attribute[]){__VA_ARGS__})
-#define NOISE(...) noise(++seed, TN_SHAPE(__VA_ARGS__), TN_FLOAT32)
+static uint64_t next_seed(void)
+{
+    return ++seed;
+}
+
+#define NOISE(...) noise(next_seed(), TN_SHAPE(__VA_ARGS__), TN_FLOAT32)
 #define EXPECT_RIGHT(name, attributes, ...) \
     expect_right(name, attributes, (tn_tensor *[TN_MAX_INPUTS]){__VA_ARGS__})
 

@@ -78,7 +78,7 @@ Test(tensors, sizes_past_the_limits_are_refused)
 Test(tensors, data_goes_in_and_out)
 {
     tn_tensor *x = tn_from_data((const int16_t[]){1, 2, 3, 4}, TN_SHAPE(2, 2), TN_INT16);
-    double value;
+    double value = 0;
     ASSERT_OK(tn_set(x, TN_INDEX(0, -1), 7.9) || tn_get(x, TN_INDEX(1, 0), &value));
     cr_expect_eq(value, 3);
     EXPECT_VALUES(x, 1, 7, 3, 4);
@@ -102,7 +102,7 @@ static void expect_mapped_tensors_to_work(const char *backend)
     ASSERT_OK(
         tn_for_each(tn_matrix_transpose(mapped), TN_ACCESS_WRITE, number_in_turn, &(float){10}));
     EXPECT_VALUES(tn_add(mapped, plain), 10, 13, 13, 16);
-    void *data;
+    void *data = NULL;
     ASSERT_OK(tn_assign(mapped, plain) || tn_host_data(mapped, TN_ACCESS_READ, &data));
     cr_expect_eq(((float *)data)[3], 3);
 
