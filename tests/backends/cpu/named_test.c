@@ -14,16 +14,17 @@
 #define INTEGER(value) ((tn_attribute){.integer = (value)})
 #define NUMBER(value) ((tn_attribute){.number = (value)})
 #define WITH(...) ((const tn_attribute[]){__VA_ARGS__})
-static uint64_t next_seed(void)
-{
-    return ++seed;
-}
-
 #define NOISE(...) noise(next_seed(), TN_SHAPE(__VA_ARGS__), TN_FLOAT32)
 #define EXPECT_RIGHT(name, attributes, ...) \
     expect_right(name, attributes, (tn_tensor *[TN_MAX_INPUTS]){__VA_ARGS__})
 
 static uint64_t seed;
+
+static uint64_t next_seed(void)
+{
+    return ++seed;
+}
+
 static tn_scope *scope;
 
 static void open_scope(void)
