@@ -34,6 +34,14 @@ static tn_status two_matrices_and_row(workload *work, const int64_t *sizes)
     return status == TN_OK ? add_input(work, draw(work, TN_SHAPE(sizes[1]), 2)) : status;
 }
 
+static tn_status matrix_and_two_rows(workload *work, const int64_t *sizes)
+{
+    tn_status status = one_matrix(work, sizes);
+    for (int row = 0; status == TN_OK && row < 2; row++)
+        status = add_input(work, draw(work, TN_SHAPE(sizes[1]), 2));
+    return status;
+}
+
 /* sizes: M, K, N */
 static tn_status factors(workload *work, const int64_t *sizes)
 {
@@ -128,6 +136,12 @@ static tn_tensor *sum0(workload *work)
 static tn_tensor *softmax(workload *work)
 {
     return tn_softmax(work->inputs[0], TN_AXES(-1));
+}
+
+static tn_tensor *layer_norm(workload *work)
+{
+    tn_tensor **in = work->inputs;
+    return tn_layer_norm(in[0], TN_SHAPE(tn_size(in[0], 1)), in[1], in[2], 1e-5);
 }
 
 static tn_tensor *matmul(workload *work)
@@ -240,6 +254,8 @@ static tn_tensor *open_safetensors(workload *work)
 /* On a GPU a matrix is 256 MiB, five times an H100's L2 cache. */
 /* clang-format off */
 #define GPU_MATRIX {{8192, 8192}, {8191, 8195}}
+#define CPU_ROWS {{4096, 1024}, {4095, 1027}}
+#define GPU_ROWS {{65536, 1024}, {65535, 1027}}
 #define SMALL_VECTOR {{1, 16}, {1, 17}}
 #define SPARSE_SIZES(width, odd_width) {{100000, 1000000, width}, {100003, 999983, odd_width}}
 #define MLP_SIZES {{128, 784, 256, 128, 10}, {127, 785, 255, 129, 11}}
@@ -253,8 +269,8 @@ const bench_case bench_cases[] = {
      .compiled = true},
     {"transpose", one_matrix, transpose, true, .cpu = {{4096, 4096}, {4095, 4099}}, .gpu = GPU_MATRIX},
     {"sum0", one_matrix, sum0, true, .cpu = {{4096, 4096}, {4095, 4099}}, .gpu = GPU_MATRIX},
-    {"softmax", one_matrix, softmax, true, .cpu = {{4096, 1024}, {4095, 1027}},
-     .gpu = {{65536, 1024}, {65535, 1027}}},
+    {"softmax", one_matrix, softmax, true, .cpu = CPU_ROWS, .gpu = GPU_ROWS},
+    {"layer_norm", matrix_and_two_rows, layer_norm, true, .cpu = CPU_ROWS, .gpu = GPU_ROWS},
     {"matmul", factors, matmul, false, .cpu = {{1024, 1024, 1024}, {1023, 1027, 1021}},
      .gpu = {{4096, 4096, 4096}, {4095, 4099, 4093}}},
     {"matmul_bfloat16", bfloat16_factors, matmul, false,

@@ -6,7 +6,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from gpt_jax import decoding, gpt_loss, gpt_next
+from gpt_jax import decoding, gpt_loss, gpt_next, norm
 from jax import Array
 from peer import Library, Run, serve
 
@@ -95,6 +95,7 @@ CASES: dict[str, tuple[Callable[..., Any], Callable[[Function, list[Array]], Run
     "transpose": (jnp.transpose, inference),
     "sum0": (lambda x: x.sum(0), inference),
     "softmax": (jax.nn.softmax, inference),
+    "layer_norm": (norm, inference),
     "matmul": (jnp.matmul, inference),
     "mlp": (mlp_loss, training),
     "cnn": (cnn_loss, training),

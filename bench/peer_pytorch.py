@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 import torch
-from gpt_pytorch import decoding, gpt_loss, gpt_next
+from gpt_pytorch import decoding, gpt_loss, gpt_next, norm
 from peer import Library, Run, serve
 from torch import Tensor
 from torch.nn import functional
@@ -71,6 +71,7 @@ CASES: dict[str, tuple[Function, Callable[[Function, list[Tensor]], Run], bool]]
     "transpose": (lambda x: x.T.contiguous(), inference, True),
     "sum0": (lambda x: x.sum(0), inference, True),
     "softmax": (lambda x: x.softmax(-1), inference, True),
+    "layer_norm": (norm, inference, True),
     "matmul": (torch.matmul, inference, False),
     "matmul_bfloat16": (torch.matmul, inference, False),
     "mlp": (mlp_loss, training, True),
