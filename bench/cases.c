@@ -76,7 +76,7 @@ static tn_status mlp_inputs(workload *work, const int64_t *sizes)
         status = add_input(work, tn_randint(work->generator, TN_SHAPE(sizes[0]), 0, sizes[4]));
     for (int layer = 1; status == TN_OK && layer <= 3; layer++)
         status = add_layer(work, TN_SHAPE(sizes[layer + 1], sizes[layer]));
-    return status == TN_OK ? tn_adamw_create(work->inputs + 2, 6, NULL, &work->optimizer) : status;
+    return status == TN_OK ? tn_adamw_new(work->inputs + 2, 6, NULL, &work->optimizer) : status;
 }
 
 /* sizes: the batch, the images' side, the channels of two convolutions, and the hidden width */
@@ -90,7 +90,7 @@ static tn_status cnn_inputs(workload *work, const int64_t *sizes)
         status = add_input(work, tn_randint(work->generator, TN_SHAPE(sizes[0]), 0, 10));
     for (int layer = 0; status == TN_OK && layer < 4; layer++)
         status = add_layer(work, weights[layer]);
-    return status == TN_OK ? tn_adamw_create(work->inputs + 2, 8, NULL, &work->optimizer) : status;
+    return status == TN_OK ? tn_adamw_new(work->inputs + 2, 8, NULL, &work->optimizer) : status;
 }
 
 static tn_tensor *copy(workload *work)
@@ -198,7 +198,7 @@ typedef struct table {
     bool as_savetxt;
 } table;
 
-static void write_cell(void *element, void *context)
+static void write_cell(void *context, void *element)
 {
     table *t = context;
     fprintf(t->file, t->as_savetxt ? "%.18e" : "%.4f", *(double *)element);
@@ -240,8 +240,8 @@ static tn_status model_file(workload *work, const int64_t *sizes)
         status = tn_archive_put(model, name, weight);
     }
     if (status == TN_OK)
-        status = tn_archive_save(model, "model.safetensors", NULL);
-    tn_archive_close(model);
+        status = tn_archive_save("model.safetensors", model, NULL);
+    tn_archive_free(model);
     return status;
 }
 

@@ -41,8 +41,8 @@ tn_status gpt_training_inputs(workload *work, const int64_t *sizes)
 {
     tn_status status = make_inputs(work, sizes);
     return status ? status
-                  : tn_adamw_create(work->inputs + DATA_INPUTS, work->input_count - DATA_INPUTS,
-                                    NULL, &work->optimizer);
+                  : tn_adamw_new(work->inputs + DATA_INPUTS, work->input_count - DATA_INPUTS, NULL,
+                                 &work->optimizer);
 }
 
 tn_tensor *gpt_training_step(workload *work)
@@ -69,7 +69,7 @@ tn_status gpt_decoding_inputs(workload *work, const int64_t *sizes)
 {
     tn_status status = make_inputs(work, sizes);
     if (!status)
-        status = tn_kv_cache_create(network.root, 1, sizes[TOKENS] + 1, &work->cache);
+        status = tn_kv_cache_new(network.root, 1, sizes[TOKENS] + 1, &work->cache);
     return status ? status : tn_status_of(extend(work, 0, sizes[TOKENS]));
 }
 

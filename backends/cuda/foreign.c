@@ -149,7 +149,7 @@ tn_status cuda_lend_stream(void *handle, tn_status (*work)(void *, void *), void
         return status;
     int callers_device = device->callers_device;
     pthread_mutex_unlock(&device->lock);
-    status = work(device->stream, context);
+    status = work(context, device->stream);
     if (callers_device >= 0)
         nvidia.cudaSetDevice(callers_device);
     return status;

@@ -33,7 +33,7 @@ void tn_send_case(const tn_runner *r, const char *step, const tn_case_report *re
         report->route, report->worst < 1e300 ? report->worst : 1e300, (json_int_t)report->seed));
 }
 
-static void send_sides(const tn_check_sides *sides, void *context)
+static void send_sides(void *context, const tn_check_sides *sides)
 {
     (void)context;
     tn_tell_parent(json_pack("[s oooo b]", "sides", tn_json_text(sides->device),
@@ -44,7 +44,7 @@ static void send_sides(const tn_check_sides *sides, void *context)
 static tn_status open_and_go(supervisor *s)
 {
     tn_suite_options *options = &s->runner.options;
-    const char *backend = s->isolation.backend, *against = s->isolation.against;
+    const char *backend = s->isolation.device, *against = s->isolation.against;
     options->device = options->against = NULL;
     tn_status status = backend ? tn_device_find(backend, &options->device) : TN_OK;
     if (!status && against)
@@ -96,7 +96,7 @@ static void take_sides(supervisor *s, json_t *message)
     tn_check_sides sides = {text_at(message, 1), text_at(message, 2), text_at(message, 3),
                             text_at(message, 4), json_is_true(json_array_get(message, 5))};
     if (s->runner.options.begin)
-        s->runner.options.begin(&sides, s->runner.options.context);
+        s->runner.options.begin(s->runner.options.context, &sides);
 }
 
 static void keep(json_t **place, json_t *value)

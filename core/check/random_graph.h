@@ -33,7 +33,7 @@ typedef struct tn_random_graph {
     tn_tensor *weight, *state, *generator;
 } tn_random_graph;
 
-/* A tn_function, whose context is a tn_random_graph. */
+/* A tn_trace_function, whose context is a tn_random_graph. */
 tn_status tn_random_function(void *context, tn_tensor *const *inputs, tn_tensor **outputs);
 
 #endif

@@ -30,7 +30,7 @@ static void tell(replay *r, json_t *facts)
 static tn_status open_devices(replay *r)
 {
     tn_specimen *specimen = r->specimen;
-    const char *backend = r->isolation.backend, *other = r->isolation.against;
+    const char *backend = r->isolation.device, *other = r->isolation.against;
     tn_device *device, *against;
     tn_status status = tn_device_find(backend ? backend : specimen->device, &device);
     if (status && !backend)

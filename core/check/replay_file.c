@@ -142,8 +142,8 @@ tn_status tn_specimen_save(const tn_specimen *specimen, json_t *notes, const cha
     tn_archive *archive = tn_archive_new();
     status = fill_archive(specimen, notes, archive);
     if (!status)
-        status = tn_archive_save(archive, path, NULL);
-    tn_archive_close(archive);
+        status = tn_archive_save(path, archive, NULL);
+    tn_archive_free(archive);
     tn_leave_checker(&aside);
     return status;
 }
@@ -198,7 +198,7 @@ static bool read_attribute(json_t *value, const tn_attribute_def *def, tn_attrib
     case TN_ATTRIBUTE_LIST:
         return read_list(value, &attribute->list);
     case TN_ATTRIBUTE_TEXT:
-        return tn_set_text(attribute, json_string_value(value)) == TN_OK;
+        return tn_attribute_set_text(attribute, json_string_value(value)) == TN_OK;
     default:
         return json_is_null(value);
     }
@@ -368,7 +368,7 @@ tn_status tn_specimen_load(const char *path, tn_specimen **specimen, json_t **no
         status = tn_fail_host_memory(sizeof **specimen);
     if (!status && (status = read_archive(archive, *specimen, notes)))
         tn_fail_in(status, path);
-    tn_archive_close(archive);
+    tn_archive_free(archive);
     tn_leave_checker(&aside);
     if (status) {
         tn_specimen_free(*specimen);

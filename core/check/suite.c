@@ -83,7 +83,7 @@ void tn_runner_tell(tn_runner *r, const tn_case_report *report)
     if (r->in_child)
         tn_send_case(r, "done", report);
     else if (r->options.report)
-        r->options.report(report, r->options.context);
+        r->options.report(r->options.context, report);
 }
 
 char *tn_runner_prove(tn_runner *r, const tn_specimen *specimen, double timeout)
@@ -202,7 +202,7 @@ static tn_status settle_devices(tn_runner *r)
     if (r->def->stands_alone)
         sides.against = sides.against_description = NULL;
     if (options->begin)
-        options->begin(&sides, options->context);
+        options->begin(options->context, &sides);
     return TN_OK;
 }
 

@@ -157,7 +157,7 @@ tn_status tn_cuda_launch(const tn_op_call *call, const tn_cuda_kernel *kernel,
 }
 
 tn_status tn_cuda_with_stream(const tn_op_call *call,
-                              tn_status (*work)(void *stream, void *context), void *context)
+                              tn_status (*work)(void *context, void *stream), void *context)
 {
     tn_status status = check_cuda(call, (const void *)work);
     return status ? status

@@ -1,6 +1,8 @@
 /* Running a record's `infer`, and the rules that most element-wise ops share. */
 #include "dispatch/op.h"
 
+#include <tenon/infer.h>
+
 tn_status tn_infer(const tn_op_call *call, tn_inference *inference)
 {
     const tn_op_def *def = &call->op->def;

@@ -17,7 +17,7 @@ bool tn_set_strict_shapes(bool strict)
     return earlier;
 }
 
-tn_status tn_set_text(tn_attribute *attribute, const char *text)
+tn_status tn_attribute_set_text(tn_attribute *attribute, const char *text)
 {
     if (!attribute || !text)
         return tn_fail(TN_ERROR_ARGUMENT, "the text or its attribute is NULL");
@@ -37,7 +37,8 @@ static tn_status check_attribute(const tn_attribute_def *def, const tn_attribute
     if (def->type == TN_ATTRIBUTE_LIST && tn_check_rank(value->list.rank))
         return tn_fail_in(TN_ERROR_SHAPE, def->name);
     if (def->type == TN_ATTRIBUTE_TEXT && !memchr(value->text, 0, TN_TEXT_BYTES))
-        return tn_fail(TN_ERROR_ARGUMENT, "the text of %s has no end; use tn_set_text", def->name);
+        return tn_fail(TN_ERROR_ARGUMENT, "the text of %s has no end; use tn_attribute_set_text",
+                       def->name);
     if ((def->type == TN_ATTRIBUTE_DTYPE && (uint64_t)value->integer >= TN_DTYPE_END) ||
         (def->type == TN_ATTRIBUTE_CHOICE && (uint64_t)value->integer >= (uint64_t)choices))
         return tn_fail(def->type == TN_ATTRIBUTE_DTYPE ? TN_ERROR_DTYPE : TN_ERROR_ARGUMENT,

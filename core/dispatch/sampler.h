@@ -36,4 +36,7 @@ uint64_t tn_sample_bits(tn_sampler *sampler);
 /* In [0, 1). */
 double tn_sample_fraction(tn_sampler *sampler);
 
+/* Adds a vector of `count` int64 that rise, from 0 to below `limit`, which is at least `count`. */
+void tn_sample_rising(tn_sampler *sampler, int64_t count, int64_t limit);
+
 #endif

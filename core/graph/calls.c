@@ -214,7 +214,7 @@ tn_status tn_graph_backward(tn_graph *graph, const char *name, tn_tensor *cotang
     return status;
 }
 
-tn_tensor *tn_graph_gradient(tn_graph *graph, const char *name)
+tn_tensor *tn_graph_grad(tn_graph *graph, const char *name)
 {
     tn_port *port = NULL;
     tn_status status = find(graph, name, false, &port);

@@ -107,10 +107,11 @@ int tn_graph_port_count(const tn_graph *graph, tn_port_kind kind)
     return graph && (unsigned)kind < TN_PORT_KINDS ? graph->ports[kind].count : 0;
 }
 
-tn_status tn_graph_port(const tn_graph *graph, tn_port_kind kind, int position, tn_port_info *info)
+tn_status tn_graph_port_at(const tn_graph *graph, tn_port_kind kind, int position,
+                           tn_port_info *info)
 {
     if (!info || position < 0 || position >= tn_graph_port_count(graph, kind))
-        return tn_fail(TN_ERROR_ARGUMENT, "graph_port: there is no number %d of %d, or no room",
+        return tn_fail(TN_ERROR_ARGUMENT, "graph_port_at: there is no number %d of %d, or no room",
                        position, tn_graph_port_count(graph, kind));
     const tn_port *port = &graph->ports[kind].at[position];
     const tn_value *value = &graph->values[port->value];
@@ -120,7 +121,7 @@ tn_status tn_graph_port(const tn_graph *graph, tn_port_kind kind, int position, 
     return TN_OK;
 }
 
-tn_tensor *tn_graph_capture(const tn_graph *graph, int position)
+tn_tensor *tn_graph_capture_at(const tn_graph *graph, int position)
 {
     for (int i = 0; graph && i < graph->capture_count; i++) {
         const tn_value *value = &graph->values[graph->captures[i].value];

@@ -72,7 +72,7 @@ typedef struct tn_value {
 typedef struct tn_port {
     char name[TN_NAME_BYTES];
     int value;
-    tn_tensor *held, *gradient; /* for tn_graph_value and tn_graph_gradient */
+    tn_tensor *held, *gradient; /* for tn_graph_value and tn_graph_grad */
 } tn_port;
 
 typedef struct tn_ports {

@@ -228,9 +228,9 @@ static tn_tensor *placeholder_like(const tn_tensor *x, const tn_trace_options *o
         &(tn_placeholder_options){x->device, .requires_grad = x->history != NULL});
 }
 
-static tn_status trace_function(tn_function function, void *context, tn_tensor *const *examples,
-                                int input_count, int output_count, const tn_trace_options *options,
-                                tn_tensor **tensors)
+static tn_status trace_function(tn_trace_function function, void *context,
+                                tn_tensor *const *examples, int input_count, int output_count,
+                                const tn_trace_options *options, tn_tensor **tensors)
 {
     tn_status status = TN_OK;
     for (int i = 0; !status && i < input_count; i++)
@@ -245,8 +245,9 @@ static tn_status trace_function(tn_function function, void *context, tn_tensor *
     return status;
 }
 
-tn_status tn_trace(tn_function function, void *context, tn_tensor *const *examples, int input_count,
-                   int output_count, const tn_trace_options *options, tn_graph **graph)
+tn_status tn_trace(tn_trace_function function, void *context, tn_tensor *const *examples,
+                   int input_count, int output_count, const tn_trace_options *options,
+                   tn_graph **graph)
 {
     if (!function || !graph || (input_count && !examples))
         return tn_fail(TN_ERROR_ARGUMENT, "trace: an argument is NULL");

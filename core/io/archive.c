@@ -21,11 +21,11 @@ tn_archive *tn_archive_new(void)
     archive->metadata = json_object();
     if (archive->positions && archive->metadata)
         return archive;
-    tn_archive_close(archive);
+    tn_archive_free(archive);
     return NULL;
 }
 
-void tn_archive_close(tn_archive *archive)
+void tn_archive_free(tn_archive *archive)
 {
     if (!archive)
         return;
@@ -57,7 +57,7 @@ int tn_archive_count(const tn_archive *archive)
     return archive ? (int)(archive->entries.size / sizeof(tn_entry)) : 0;
 }
 
-const char *tn_archive_name(const tn_archive *archive, int position)
+const char *tn_archive_name_at(const tn_archive *archive, int position)
 {
     return position >= 0 && position < tn_archive_count(archive)
                ? tn_entry_at(archive, position)->name
@@ -116,7 +116,7 @@ static tn_status fail_to_choose(const tn_archive *archive, const char *name)
         tn_fail(TN_ERROR_ARGUMENT, "it holds %d tensors%s", count, count ? ", so name one" : "");
     for (int i = 0; i < count && i <= NAMES_LISTED; i++)
         tn_error_append("%s %s", i ? "," : ":",
-                        i < NAMES_LISTED ? tn_archive_name(archive, i) : "...");
+                        i < NAMES_LISTED ? tn_archive_name_at(archive, i) : "...");
     return fail_at(TN_ERROR_ARGUMENT, archive, NULL);
 }
 

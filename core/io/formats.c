@@ -101,7 +101,7 @@ tn_status tn_archive_open(const char *path, const tn_load_options *options, tn_a
     tn_status status = opened ? open_into(opened, path, options ? options : &(tn_load_options){0})
                               : tn_fail_host_memory(sizeof *opened);
     if (status) {
-        tn_archive_close(opened);
+        tn_archive_free(opened);
         return tn_fail_in(status, path);
     }
     *archive = opened;
@@ -114,7 +114,7 @@ tn_tensor *tn_load(const char *path, const tn_load_options *options)
     tn_status status = tn_archive_open(path, options, &archive);
     tn_tensor *x =
         status ? tn_error(status) : tn_archive_get(archive, options ? options->name : NULL);
-    tn_archive_close(archive);
+    tn_archive_free(archive);
     return x;
 }
 
@@ -150,12 +150,12 @@ static tn_status save(tn_archive *archive, const char *path, const tn_save_optio
                            "%s has no sparse form; use .safetensors or .mtx, or convert the tensor "
                            "with tn_to_dense",
                            s.format->extension);
-        status = tn_status_of(tn_archive_get(archive, tn_archive_name(archive, i)));
+        status = tn_status_of(tn_archive_get(archive, tn_archive_name_at(archive, i)));
     }
     return status ? status : tn_replace_file(path, write_archive, &s);
 }
 
-tn_status tn_archive_save(tn_archive *archive, const char *path, const tn_save_options *options)
+tn_status tn_archive_save(const char *path, tn_archive *archive, const tn_save_options *options)
 {
     if (!path || !archive)
         return tn_fail(TN_ERROR_ARGUMENT, "cannot save: the path or the archive is NULL");
@@ -170,7 +170,7 @@ tn_status tn_save(const char *path, tn_tensor *x, const tn_save_options *options
     tn_archive *archive = tn_archive_new();
     tn_status status = tn_archive_put(archive, TN_ONLY_NAME, x);
     if (!status)
-        status = tn_archive_save(archive, path, options);
-    tn_archive_close(archive);
+        status = tn_archive_save(path, archive, options);
+    tn_archive_free(archive);
     return status;
 }

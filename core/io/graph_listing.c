@@ -257,7 +257,7 @@ static tn_status print_held(const printer *p, tn_graph *graph, bool gradients)
         for (int i = 0; !status && i < graph->ports[kind].count; i++) {
             const char *name = graph->ports[kind].at[i].name;
             tn_scope *scope = tn_scope_open();
-            tn_tensor *x = (gradients ? tn_graph_gradient : tn_graph_value)(graph, name);
+            tn_tensor *x = (gradients ? tn_graph_grad : tn_graph_value)(graph, name);
             if (!tn_failed(x)) {
                 put(p, "%s\"%s\": ", gradients ? "gradient of " : "", name);
                 status = tn_print(p->stream, x, NULL);

@@ -138,7 +138,7 @@ static tn_status read_attribute(const loader *l, const tn_attribute_def *def, co
     case TN_ATTRIBUTE_LIST:
         return read_list(l, json, def->name, &attribute->list);
     case TN_ATTRIBUTE_TEXT:
-        return json_is_string(json) ? tn_set_text(attribute, json_string_value(json))
+        return json_is_string(json) ? tn_attribute_set_text(attribute, json_string_value(json))
                                     : fail_member(def->name, "text");
     default:
         attribute->device = NULL;
@@ -427,6 +427,6 @@ tn_status tn_graph_load(const char *path, tn_graph **graph)
         *graph = NULL;
     }
     tn_scope_close(scope);
-    tn_archive_close(archive);
+    tn_archive_free(archive);
     return status;
 }

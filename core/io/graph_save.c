@@ -221,7 +221,7 @@ static tn_status fill_archive(tn_graph *graph, tn_archive *archive)
     return status;
 }
 
-tn_status tn_graph_save(tn_graph *graph, const char *path)
+tn_status tn_graph_save(const char *path, tn_graph *graph)
 {
     if (!graph || !path)
         return tn_fail(TN_ERROR_ARGUMENT, "graph_save: an argument is NULL");
@@ -233,8 +233,8 @@ tn_status tn_graph_save(tn_graph *graph, const char *path)
     pthread_mutex_lock(&graph->lock);
     tn_status status = fill_archive(graph, archive);
     if (!status)
-        status = tn_archive_save(archive, path, NULL);
+        status = tn_archive_save(path, archive, NULL);
     pthread_mutex_unlock(&graph->lock);
-    tn_archive_close(archive);
+    tn_archive_free(archive);
     return status ? tn_fail_in(status, "graph_save") : TN_OK;
 }

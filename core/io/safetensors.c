@@ -314,7 +314,7 @@ static tn_status save_safetensors(const tn_archive *archive, FILE *stream,
     tn_status status = tn_split_sparse_entries(archive, flat);
     if (!status)
         status = write_dense(flat, stream);
-    tn_archive_close(flat);
+    tn_archive_free(flat);
     return status;
 }
 

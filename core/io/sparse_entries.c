@@ -143,7 +143,7 @@ static tn_status renumber(tn_archive *archive)
     archive->entries.size = (size_t)count * sizeof(tn_entry);
     json_object_clear(archive->positions);
     for (int i = 0; i < count; i++) {
-        const char *name = tn_archive_name(archive, i);
+        const char *name = tn_archive_name_at(archive, i);
         if (tn_archive_has(archive, name))
             return tn_fail(TN_ERROR_FILE, "a sparse and a dense tensor are both named \"%s\"",
                            name);

@@ -37,7 +37,7 @@ static tn_status call_recorded(const task *t, tn_tensor *const *inputs, FILE *re
     tn_status status = tn_record_start(record, t->options.oracle);
     if (status)
         return status;
-    tn_tensor *result = t->function(inputs, t->options.context);
+    tn_tensor *result = t->function(t->options.context, inputs);
     if (!result)
         status = tn_fail(TN_ERROR_ARGUMENT, "the function gave NULL");
     else if (tn_has_sparse_form(result))

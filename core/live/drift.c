@@ -149,7 +149,7 @@ static void tell_flip(comparison *c, int position, const gap *g)
         "at index %.300s it gives %.17g on %s and %.17g on %s; %" PRId64 " of %" PRId64
         " elements %s",
         tn_shape_text(tn_unravel(&shape, g->first * result->step)).text,
-        tn_element_value(a->bytes.data + a->starts[position], g->first, dtype), c->drift.backend,
+        tn_element_value(a->bytes.data + a->starts[position], g->first, dtype), c->drift.device,
         tn_element_value(b->bytes.data + b->starts[position], g->first, dtype), c->drift.against,
         g->different, recorded_count(result), g->different == 1 ? "differs" : "differ");
 }
@@ -204,7 +204,7 @@ static void take_devices(comparison *c)
     if (c->two_devices || !*a)
         return;
     c->two_devices = strcmp(a, b) != 0;
-    memcpy(c->drift.backend, a, sizeof c->drift.backend);
+    memcpy(c->drift.device, a, sizeof c->drift.device);
     memcpy(c->drift.against, b, sizeof c->drift.against);
 }
 
@@ -228,7 +228,7 @@ static void take_call(comparison *c, const tn_drift_options *options)
         drift->flip = step;
     drift->last = step;
     if (options && options->step)
-        options->step(&step, options->context);
+        options->step(options->context, &step);
 }
 
 static void take_parting(comparison *c)

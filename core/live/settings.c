@@ -31,7 +31,7 @@ static tn_status read_sample(int64_t *sample)
 static tn_status read_options(tn_live_options *options)
 {
     options->ops = tn_setting("TENON_CHECK_OP");
-    options->out = tn_setting("TENON_CHECK_OUT");
+    options->folder = tn_setting("TENON_CHECK_OUT");
     tn_status status = read_sample(&options->sample);
     if (!status)
         status = tn_setting_switch("TENON_CHECK_KEEP_GOING", &options->keep_going);
@@ -42,7 +42,8 @@ static tn_status read_options(tn_live_options *options)
 
 static tn_live_settings *new_settings(const tn_live_options *options, tn_device *against)
 {
-    const char *ops = options->ops ? options->ops : "", *out = options->out ? options->out : "";
+    const char *ops = options->ops ? options->ops : "",
+               *out = options->folder ? options->folder : "";
     size_t ops_size = strlen(ops) + 1, out_size = strlen(out) + 1;
     tn_live_settings *settings = malloc(sizeof *settings + ops_size + out_size);
     if (!settings)

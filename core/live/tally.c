@@ -153,7 +153,7 @@ void tn_tally_clear(void)
 
 /* ---- Asking ---- */
 
-tn_check_counts tn_check_live_counts(void)
+tn_check_counts tn_live_counts(void)
 {
     pthread_mutex_lock(&lock);
     tn_check_counts counts = tn_sum_tally(&tally);

@@ -206,23 +206,23 @@ static tn_rule adam_rule(const char *name, tn_adam_options options, bool decoupl
                                 {.name = "step", .is_number = true}}};
 }
 
-tn_status tn_adam_create(tn_tensor *const *parameters, int count, const tn_adam_options *options,
-                         tn_optimizer **optimizer)
+tn_status tn_adam_new(tn_tensor *const *parameters, int count, const tn_adam_options *options,
+                      tn_optimizer **optimizer)
 {
     tn_rule rule = adam_rule("adam", options ? *options : (tn_adam_options)TN_ADAM_DEFAULTS, false);
     return tn_optimizer_new(&rule, parameters, count, optimizer);
 }
 
-tn_status tn_adamw_create(tn_tensor *const *parameters, int count, const tn_adamw_options *options,
-                          tn_optimizer **optimizer)
+tn_status tn_adamw_new(tn_tensor *const *parameters, int count, const tn_adam_options *options,
+                       tn_optimizer **optimizer)
 {
     tn_rule rule =
-        adam_rule("adamw", options ? *options : (tn_adamw_options)TN_ADAMW_DEFAULTS, true);
+        adam_rule("adamw", options ? *options : (tn_adam_options)TN_ADAMW_DEFAULTS, true);
     return tn_optimizer_new(&rule, parameters, count, optimizer);
 }
 
-tn_status tn_nadam_create(tn_tensor *const *parameters, int count, const tn_nadam_options *given,
-                          tn_optimizer **optimizer)
+tn_status tn_nadam_new(tn_tensor *const *parameters, int count, const tn_nadam_options *given,
+                       tn_optimizer **optimizer)
 {
     tn_nadam_options options = given ? *given : (tn_nadam_options)TN_NADAM_DEFAULTS;
     tn_adam_options shared = {options.rate,    options.beta1,        options.beta2,

@@ -126,8 +126,8 @@ static tn_status adagrad_step(const tn_update *u)
     return status ? status : run(&adagrad_update_op, u, rate[0]);
 }
 
-tn_status tn_adagrad_create(tn_tensor *const *parameters, int count,
-                            const tn_adagrad_options *given, tn_optimizer **optimizer)
+tn_status tn_adagrad_new(tn_tensor *const *parameters, int count, const tn_adagrad_options *given,
+                         tn_optimizer **optimizer)
 {
     tn_adagrad_options options = given ? *given : (tn_adagrad_options)TN_ADAGRAD_DEFAULTS;
     tn_rule rule = {.name = "adagrad",
@@ -192,8 +192,8 @@ static tn_status rmsprop_step(const tn_update *u)
                u->rate);
 }
 
-tn_status tn_rmsprop_create(tn_tensor *const *parameters, int count,
-                            const tn_rmsprop_options *given, tn_optimizer **optimizer)
+tn_status tn_rmsprop_new(tn_tensor *const *parameters, int count, const tn_rmsprop_options *given,
+                         tn_optimizer **optimizer)
 {
     tn_rmsprop_options options = given ? *given : (tn_rmsprop_options)TN_RMSPROP_DEFAULTS;
     tn_rule rule = {.name = "rmsprop",
@@ -231,8 +231,8 @@ static tn_status adadelta_step(const tn_update *u)
     return run(&adadelta_update_op, u, u->rate);
 }
 
-tn_status tn_adadelta_create(tn_tensor *const *parameters, int count,
-                             const tn_adadelta_options *given, tn_optimizer **optimizer)
+tn_status tn_adadelta_new(tn_tensor *const *parameters, int count, const tn_adadelta_options *given,
+                          tn_optimizer **optimizer)
 {
     tn_adadelta_options options = given ? *given : (tn_adadelta_options)TN_ADADELTA_DEFAULTS;
     tn_rule rule = {.name = "adadelta",

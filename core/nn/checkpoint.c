@@ -45,7 +45,7 @@ static tn_state list_tensors(const tn_checkpoint *checkpoint)
     if (checkpoint->generator)
         tn_state_add(&state, checkpoint->generator, "generator");
     for (int i = 0; i < tn_archive_count(checkpoint->extras); i++) {
-        const char *name = tn_archive_name(checkpoint->extras, i);
+        const char *name = tn_archive_name_at(checkpoint->extras, i);
         tn_state_add(&state, tn_archive_get(checkpoint->extras, name), "extras.%s", name);
     }
     return state;
@@ -141,7 +141,7 @@ static tn_status compare_settings(const tn_checkpoint *checkpoint, const tn_arch
         tn_error_append("\n  %s: %s in the file, %s now", is_extra ? key + strlen("extras.") : key,
                         then ? then : "absent", now);
     }
-    tn_archive_close(own);
+    tn_archive_free(own);
     return differs ? TN_ERROR_ARGUMENT : status;
 }
 
@@ -178,8 +178,8 @@ tn_status tn_checkpoint_save(const char *path, const tn_checkpoint *checkpoint)
     tn_state_free(&state);
     tn_scope_close(scope);
     if (!status)
-        status = tn_archive_save(list.archive, path, NULL);
-    tn_archive_close(list.archive);
+        status = tn_archive_save(path, list.archive, NULL);
+    tn_archive_free(list.archive);
     return status;
 }
 
@@ -236,7 +236,7 @@ tn_status tn_checkpoint_load(const char *path, tn_checkpoint *checkpoint)
         status = compare_settings(checkpoint, saved);
     if (!status)
         status = restore(checkpoint, saved);
-    tn_archive_close(saved);
+    tn_archive_free(saved);
     if (status)
         return tn_fail_in(status, path);
     checkpoint->position = position;

@@ -100,17 +100,17 @@ static tn_status fill(tn_kv_cache *cache, const tn_layer *model, int64_t batch)
                            : tn_fail(TN_ERROR_ARGUMENT, "the model has no attention layer");
 }
 
-tn_status tn_kv_cache_create(tn_layer *model, int64_t batch, int64_t capacity, tn_kv_cache **result)
+tn_status tn_kv_cache_new(tn_layer *model, int64_t batch, int64_t capacity, tn_kv_cache **result)
 {
     if (!result)
-        return tn_fail(TN_ERROR_ARGUMENT, "kv_cache_create: cache is NULL");
+        return tn_fail(TN_ERROR_ARGUMENT, "kv_cache_new: cache is NULL");
     *result = NULL;
     tn_status status = tn_layer_status(model);
     if (status)
         return status;
     if (batch < 1 || capacity < 1)
         return tn_fail(TN_ERROR_SHAPE,
-                       "kv_cache_create: the batch, %" PRId64 ", or the capacity, %" PRId64
+                       "kv_cache_new: the batch, %" PRId64 ", or the capacity, %" PRId64
                        ", is below 1",
                        batch, capacity);
     size_t bytes = sizeof(tn_kv_cache);
@@ -124,7 +124,7 @@ tn_status tn_kv_cache_create(tn_layer *model, int64_t batch, int64_t capacity, t
     status = fill(cache, model, batch);
     if (status) {
         tn_kv_cache_free(cache);
-        return tn_fail_in(status, "kv_cache_create");
+        return tn_fail_in(status, "kv_cache_new");
     }
     *result = cache;
     return TN_OK;

@@ -7,8 +7,8 @@
 
 static tn_layer no_memory; /* the model that could not be allocated */
 
-static tn_tensor *sequence_forward(tn_layer *layer, tn_tensor *x, const tn_forward_options *options,
-                                   void *context)
+static tn_tensor *sequence_forward(void *context, tn_layer *layer, tn_tensor *x,
+                                   const tn_forward_options *options)
 {
     (void)context;
     tn_retain(x); /* each result is dropped as soon as the next exists */
@@ -128,7 +128,8 @@ static tn_layer *allocate_layer(const tn_layer *parent, const char *name, size_t
     return layer;
 }
 
-tn_layer *tn_add_layer(tn_layer *parent, const char *name, tn_forward forward, size_t context_size)
+tn_layer *tn_add_layer(tn_layer *parent, const char *name, tn_forward_function forward,
+                       size_t context_size)
 {
     if (tn_layer_status(parent))
         return NULL;
@@ -158,7 +159,8 @@ tn_layer *tn_sequence_layer(tn_layer *parent, const char *name)
     return tn_made(parent, tn_add_layer(parent, name, sequence_forward, 0));
 }
 
-tn_layer *tn_custom_layer(tn_layer *parent, const char *name, tn_forward forward, void *context)
+tn_layer *tn_custom_layer(tn_layer *parent, const char *name, tn_forward_function forward,
+                          void *context)
 {
     tn_layer *layer = tn_add_layer(parent, name, forward, 0);
     if (!layer)
@@ -170,8 +172,8 @@ tn_layer *tn_custom_layer(tn_layer *parent, const char *name, tn_forward forward
 
 typedef tn_tensor *(*unary_function)(tn_tensor *x);
 
-static tn_tensor *function_forward(tn_layer *layer, tn_tensor *x, const tn_forward_options *options,
-                                   void *context)
+static tn_tensor *function_forward(void *context, tn_layer *layer, tn_tensor *x,
+                                   const tn_forward_options *options)
 {
     (void)layer, (void)options;
     return (*(unary_function *)context)(x);
@@ -209,7 +211,7 @@ tn_tensor *tn_layer_forward(tn_layer *layer, tn_tensor *x, const tn_forward_opti
     bool strict = tn_this_thread.strict;
     tn_this_thread.strict &= !layer->owns_context || layer->forward == function_forward;
     tn_tensor *result =
-        layer->forward(layer, x, options ? options : &(tn_forward_options){0}, layer->context);
+        layer->forward(layer->context, layer, x, options ? options : &(tn_forward_options){0});
     tn_this_thread.strict = strict;
     return tn_scope_return(scope, tn_failed(result) ? name_failure(layer, result) : result);
 }

@@ -30,7 +30,7 @@ struct tn_layer {
     char *path;           /* its name in the model */
     const char *name;     /* the last part of that */
     size_t prefix_length; /* of the paths inside it: its own and a dot */
-    tn_forward forward;
+    tn_forward_function forward;
     void *context;
     bool owns_context; /* true of the layers that run the library's own arithmetic */
     bool training;
@@ -47,7 +47,8 @@ typedef struct tn_model {
 } tn_model;
 
 /* Adds a layer whose context is `context_size` zeroed bytes of its own; NULL if that fails. */
-tn_layer *tn_add_layer(tn_layer *parent, const char *name, tn_forward forward, size_t context_size);
+tn_layer *tn_add_layer(tn_layer *parent, const char *name, tn_forward_function forward,
+                       size_t context_size);
 
 /* Makes the model keep the thread's message, unless it has failed before. Gives a layer for the
  * caller that reports that failure. */

@@ -82,7 +82,7 @@ tn_status tn_optimizer_new(const tn_rule *rule, tn_tensor *const *parameters, in
 
 tn_status tn_fail_no_optimizer(const char *call);
 
-/* ---- parallel.c ---- */
+/* ---- distributed.c ---- */
 
 /* Replaces each slot's gradient, unless it is NULL, with the ranks' mean, in the current scope. */
 tn_status tn_average_gradients(const tn_optimizer *optimizer, tn_tensor **grads);

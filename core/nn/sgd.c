@@ -66,8 +66,8 @@ static tn_status sgd_step(const tn_update *u)
         NULL);
 }
 
-tn_status tn_sgd_create(tn_tensor *const *parameters, int count, const tn_sgd_options *given,
-                        tn_optimizer **optimizer)
+tn_status tn_sgd_new(tn_tensor *const *parameters, int count, const tn_sgd_options *given,
+                     tn_optimizer **optimizer)
 {
     tn_sgd_options options = given ? *given : (tn_sgd_options)TN_SGD_DEFAULTS;
     if (optimizer)

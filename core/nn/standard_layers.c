@@ -30,8 +30,8 @@ tn_tensor *tn_project(const tn_layer *layer, const tn_projection *projection, tn
     return bias ? tn_add(tn_matmul(x, weight), bias) : tn_matmul(x, weight);
 }
 
-static tn_tensor *linear_forward(tn_layer *layer, tn_tensor *x, const tn_forward_options *options,
-                                 void *context)
+static tn_tensor *linear_forward(void *context, tn_layer *layer, tn_tensor *x,
+                                 const tn_forward_options *options)
 {
     (void)options;
     return tn_project(layer, context, x);
@@ -60,8 +60,8 @@ typedef struct embedding {
     int64_t padding_index;
 } embedding;
 
-static tn_tensor *embedding_forward(tn_layer *layer, tn_tensor *x,
-                                    const tn_forward_options *options, void *context)
+static tn_tensor *embedding_forward(void *context, tn_layer *layer, tn_tensor *x,
+                                    const tn_forward_options *options)
 {
     (void)layer, (void)options;
     const embedding *self = context;
@@ -96,8 +96,8 @@ typedef struct convolution {
     tn_conv_options options;
 } convolution;
 
-static tn_tensor *conv_forward(tn_layer *layer, tn_tensor *x, const tn_forward_options *options,
-                               void *context)
+static tn_tensor *conv_forward(void *context, tn_layer *layer, tn_tensor *x,
+                               const tn_forward_options *options)
 {
     (void)options;
     const convolution *self = context;
@@ -154,8 +154,8 @@ static tn_tensor *widened(const tn_layer *layer, tn_tensor *x)
     return layer->precision ? tn_convert(x, tn_compute_dtype(x->dtype)) : x;
 }
 
-static tn_tensor *layer_norm_forward(tn_layer *layer, tn_tensor *x,
-                                     const tn_forward_options *options, void *context)
+static tn_tensor *layer_norm_forward(void *context, tn_layer *layer, tn_tensor *x,
+                                     const tn_forward_options *options)
 {
     (void)options;
     const norm *self = context;
@@ -163,8 +163,8 @@ static tn_tensor *layer_norm_forward(tn_layer *layer, tn_tensor *x,
                          tn_weight_value(self->bias), self->epsilon);
 }
 
-static tn_tensor *rms_norm_forward(tn_layer *layer, tn_tensor *x, const tn_forward_options *options,
-                                   void *context)
+static tn_tensor *rms_norm_forward(void *context, tn_layer *layer, tn_tensor *x,
+                                   const tn_forward_options *options)
 {
     (void)options;
     const norm *self = context;
@@ -172,8 +172,8 @@ static tn_tensor *rms_norm_forward(tn_layer *layer, tn_tensor *x, const tn_forwa
                        self->epsilon);
 }
 
-static tn_tensor *batch_norm_forward(tn_layer *layer, tn_tensor *x,
-                                     const tn_forward_options *options, void *context)
+static tn_tensor *batch_norm_forward(void *context, tn_layer *layer, tn_tensor *x,
+                                     const tn_forward_options *options)
 {
     (void)options;
     const norm *self = context;
@@ -188,8 +188,8 @@ static tn_tensor *batch_norm_forward(tn_layer *layer, tn_tensor *x,
 }
 
 /* NULL if it fails. */
-static tn_layer *add_norm(tn_layer *parent, const char *name, tn_forward forward, tn_shape shape,
-                          const tn_norm_layer_options *given)
+static tn_layer *add_norm(tn_layer *parent, const char *name, tn_forward_function forward,
+                          tn_shape shape, const tn_norm_layer_options *given)
 {
     tn_layer *layer = tn_add_layer(parent, name, forward, sizeof(norm));
     if (!layer)
@@ -260,8 +260,8 @@ tn_tensor *tn_layer_dropout(const tn_layer *layer, tn_tensor *x, double p,
     return tn_dropout(x, options->generator, p, true);
 }
 
-static tn_tensor *dropout_forward(tn_layer *layer, tn_tensor *x, const tn_forward_options *options,
-                                  void *context)
+static tn_tensor *dropout_forward(void *context, tn_layer *layer, tn_tensor *x,
+                                  const tn_forward_options *options)
 {
     return tn_layer_dropout(layer, x, *(const double *)context, options);
 }

@@ -150,7 +150,7 @@ static void list_extra(const tn_state *state, const tn_archive *archive,
                        const tn_state_options *options, complaints *list)
 {
     for (int i = 0; i < tn_archive_count(archive); i++) {
-        const char *name = tn_archive_name(archive, i);
+        const char *name = tn_archive_name_at(archive, i);
         const item *known = state->first;
         while (known && strcmp(known->name, name) != 0)
             known = known->next;
@@ -276,19 +276,19 @@ tn_status tn_layer_take_state(tn_layer *layer, tn_archive *archive, const tn_sta
     return status;
 }
 
-tn_status tn_layer_save(tn_layer *layer, const char *path, const tn_state_options *options)
+tn_status tn_layer_save(const char *path, tn_layer *layer, const tn_state_options *options)
 {
     tn_archive *archive = tn_archive_new();
     tn_status status = tn_layer_put_state(layer, archive, options);
     if (!status) /* the mark by which Hugging Face's loaders know PyTorch's layouts */
         status = tn_archive_set_metadata(archive, "format", "pt");
     if (!status)
-        status = tn_archive_save(archive, path, NULL);
-    tn_archive_close(archive);
+        status = tn_archive_save(path, archive, NULL);
+    tn_archive_free(archive);
     return status;
 }
 
-tn_status tn_layer_load(tn_layer *layer, const char *path, const tn_state_options *options)
+tn_status tn_layer_load(const char *path, tn_layer *layer, const tn_state_options *options)
 {
     tn_archive *archive = NULL;
     tn_status status = tn_layer_status(layer);
@@ -297,6 +297,6 @@ tn_status tn_layer_load(tn_layer *layer, const char *path, const tn_state_option
     if (status)
         return status;
     status = tn_layer_take_state(layer, archive, options);
-    tn_archive_close(archive);
+    tn_archive_free(archive);
     return status ? tn_fail_in(status, path) : TN_OK;
 }

@@ -26,8 +26,8 @@ static tn_tensor *split_heads(const attention *self, tn_tensor *x)
     return tn_swap_axes(tn_reshape(x, shape), -3, -2);
 }
 
-static tn_tensor *attention_forward(tn_layer *layer, tn_tensor *x,
-                                    const tn_forward_options *options, void *context)
+static tn_tensor *attention_forward(void *context, tn_layer *layer, tn_tensor *x,
+                                    const tn_forward_options *options)
 {
     const attention *self = context;
     if (tn_rank(x) != 2 && tn_rank(x) != 3)
@@ -123,8 +123,8 @@ static tn_tensor *activate(tn_tensor *x, tn_activation activation)
     return activation == TN_ACTIVATION_RELU ? tn_relu(x) : tn_swish(x);
 }
 
-static tn_tensor *feed_forward(tn_layer *layer, tn_tensor *x, const tn_forward_options *options,
-                               void *context)
+static tn_tensor *feed_forward(void *context, tn_layer *layer, tn_tensor *x,
+                               const tn_forward_options *options)
 {
     const block *self = context;
     x = activate(tn_layer_forward(self->widen, x, options), self->options.activation);
@@ -132,8 +132,8 @@ static tn_tensor *feed_forward(tn_layer *layer, tn_tensor *x, const tn_forward_o
     return tn_layer_forward(self->narrow, x, options);
 }
 
-static tn_tensor *block_forward(tn_layer *layer, tn_tensor *x, const tn_forward_options *options,
-                                void *context)
+static tn_tensor *block_forward(void *context, tn_layer *layer, tn_tensor *x,
+                                const tn_forward_options *options)
 {
     const block *self = context;
     tn_layer *const parts[] = {self->attention, self->feed_forward};
@@ -141,7 +141,7 @@ static tn_tensor *block_forward(tn_layer *layer, tn_tensor *x, const tn_forward_
         tn_scope *scope = tn_scope_open();
         tn_tensor *y = self->options.norm_first ? tn_layer_forward(self->norms[i], x, options) : x;
         y = parts[i] ? tn_layer_forward(parts[i], y, options)
-                     : feed_forward(layer, y, options, context);
+                     : feed_forward(context, layer, y, options);
         x = tn_add(x, tn_layer_dropout(layer, y, self->options.dropout, options));
         x = tn_scope_return(
             scope, self->options.norm_first ? x : tn_layer_forward(self->norms[i], x, options));

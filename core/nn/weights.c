@@ -155,7 +155,7 @@ tn_tensor *tn_layer_tensor(tn_layer *layer, const char *name)
     return weight ? tn_weight_value(weight) : tn_error(status ? status : TN_ERROR_ARGUMENT);
 }
 
-const char *tn_layer_tensor_name(const tn_layer *layer, int position)
+const char *tn_layer_tensor_name_at(const tn_layer *layer, int position)
 {
     const tn_weight *weight =
         position < 0 || tn_layer_status(layer) ? NULL : tn_next_weight(layer, NULL);

@@ -195,7 +195,7 @@ tn_status tn_host_data(tn_tensor *x, tn_access access, void **data)
     return TN_OK;
 }
 
-tn_status tn_for_each(tn_tensor *x, tn_access access, void (*visit)(void *element, void *context),
+tn_status tn_for_each(tn_tensor *x, tn_access access, void (*visit)(void *context, void *element),
                       void *context)
 {
     void *first = NULL;
@@ -204,7 +204,7 @@ tn_status tn_for_each(tn_tensor *x, tn_access access, void (*visit)(void *elemen
     tn_status status = tn_host_data(x, access, &first);
     for (int64_t i = 0; first && i < x->count; i++) {
         int64_t element = x->contiguous ? i : tn_layout_locate(&x->layout, i) - x->layout.offset;
-        visit((char *)first + element * (int64_t)tn_dtype_size(x->dtype), context);
+        visit(context, (char *)first + element * (int64_t)tn_dtype_size(x->dtype));
     }
     return status;
 }

@@ -101,7 +101,7 @@ static void accumulate_samples(tn_sampler *sampler)
     bool folds = associative_named(names[choice]) && tn_sample_integer(sampler, 0, 2);
     tn_sample_input(sampler, folds ? other : shape, TN_DOMAIN_ANY);
     tn_sample_input(sampler, folds ? shape : other, TN_DOMAIN_NEAR_ONE);
-    tn_set_text(tn_sample_attribute(sampler, 0), names[choice]);
+    tn_attribute_set_text(tn_sample_attribute(sampler, 0), names[choice]);
 }
 
 static const tn_attribute_def accumulate_attributes[] = {
@@ -135,7 +135,7 @@ static void undo_broadcast(tn_tensor **operands)
 tn_status tn_accumulate(tn_tensor *destination, tn_tensor *source, const char *operation)
 {
     tn_attribute name;
-    tn_status status = tn_set_text(&name, operation);
+    tn_status status = tn_attribute_set_text(&name, operation);
     if (status)
         return tn_fail_in(status, "accumulate");
     tn_scope *scope = tn_scope_open();

@@ -181,7 +181,7 @@ static void einsum_samples(tn_sampler *sampler)
     int64_t sizes[TN_LABELS] = {0};
     for (const char *label = "ABijkl"; *label; label++)
         sizes[(int)*label] = tn_sample_size(sampler, *label == 'j' ? 34 : 5);
-    tn_set_text(tn_sample_attribute(sampler, 0), chosen[0]);
+    tn_attribute_set_text(tn_sample_attribute(sampler, 0), chosen[0]);
     tn_shape shape = {0};
     for (const char *label = chosen[1]; *label; label++) {
         if (*label != ',')
@@ -204,7 +204,7 @@ TN_BUILTIN(einsum, .summary = "sums of products, as an equation such as ij,jk->i
 tn_tensor *tn_einsum(const char *equation, tn_tensor *const *operands, int count)
 {
     tn_attribute text;
-    tn_status status = tn_set_text(&text, equation);
+    tn_status status = tn_attribute_set_text(&text, equation);
     return status ? tn_error(tn_fail_in(status, "einsum"))
                   : tn_apply_to_list(&einsum_op, operands, count, &text);
 }

@@ -4,6 +4,7 @@
 
 #include "dispatch/op.h"
 
+#include <tenon/infer.h>
 #include <tenon/network.h>
 #include <tenon/ops.h>
 #include <tenon/samples.h>

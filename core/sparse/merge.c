@@ -1,4 +1,5 @@
 /* The two dense ops that walk rising keys. Their lowerings bisect, and backends may claim them. */
+#include "dispatch/sampler.h"
 #include "ops/network.h"
 #include "sparse/sparse.h"
 

@@ -22,7 +22,7 @@ static void catch_signal(int number)
 tn_status training_join(training *run)
 {
     run->saved = -1;
-    tn_status status = tn_parallel_start(&run->ranks);
+    tn_status status = tn_distributed_start(&run->ranks);
     if (status == TN_OK && run->ranks.rank != 0 && !freopen("/dev/null", "w", stdout))
         return tn_fail(TN_ERROR_FILE, "cannot open /dev/null: %s", strerror(errno));
     return status;
@@ -59,7 +59,7 @@ static tn_status sum_over_ranks(int64_t *value)
 {
     tn_scope *scope = tn_scope_open();
     tn_status status =
-        tn_read(tn_parallel_sum(tn_from_data(value, TN_RANK0, TN_INT64)), value, 1, TN_INT64);
+        tn_read(tn_distributed_sum(tn_from_data(value, TN_RANK0, TN_INT64)), value, 1, TN_INT64);
     tn_scope_close(scope);
     return status;
 }
@@ -90,7 +90,7 @@ tn_status training_begin(training *run)
 {
     tn_status status = run->path ? resume(run) : TN_OK;
     if (status == TN_OK)
-        status = tn_optimizer_set_parallel(run->state.optimizer, 0);
+        status = tn_optimizer_set_distributed(run->state.optimizer, 0);
     if (status != TN_OK || !run->path)
         return status;
     struct sigaction action = {.sa_handler = catch_signal,
@@ -125,7 +125,7 @@ tn_status training_save(training *run)
 
 int training_leave(training *run, const char *program, tn_status status)
 {
-    tn_archive_close(run->state.extras);
+    tn_archive_free(run->state.extras);
     run->state.extras = NULL;
     fflush(stdout);
     if (status == TN_OK && run->interrupted && run->ranks.rank == 0)
@@ -133,7 +133,7 @@ int training_leave(training *run, const char *program, tn_status status)
                 "%s: interrupted after step %" PRId64 "; the same command resumes from %s\n",
                 program, run->saved, run->path);
     if (status == TN_OK)
-        status = tn_parallel_finish();
+        status = tn_distributed_finish();
     if (status == TN_OK)
         return run->interrupted ? 128 + run->interrupted : 0;
     if (run->ranks.count > 1)

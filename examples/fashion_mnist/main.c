@@ -38,14 +38,14 @@ static tn_status make_model(trainer *self)
 static tn_status make_optimizer(trainer *self)
 {
     tn_checkpoint *state = &self->run.state;
-    tn_adamw_options adamw = TN_ADAMW_DEFAULTS;
+    tn_adam_options adamw = TN_ADAMW_DEFAULTS;
     adamw.rate = self->chosen->rate;
     tn_schedule falling = {TN_DECAY_LINEAR, .total_steps = self->chosen->epochs * self->batches};
     tn_tensor *const *parameters;
     int count;
     tn_status status = tn_layer_parameters(state->model, NULL, &parameters, &count);
     if (status == TN_OK)
-        status = tn_adamw_create(parameters, count, &adamw, &state->optimizer);
+        status = tn_adamw_new(parameters, count, &adamw, &state->optimizer);
     if (status == TN_OK)
         status = tn_optimizer_set_schedule(state->optimizer, &falling);
     if (status == TN_OK && self->chosen->precision == TN_FLOAT16)
@@ -85,7 +85,7 @@ static tn_status learn(void *context, tn_tensor *const *inputs, tn_tensor **outp
         status = tn_optimizer_step(optimizer);
     if (status == TN_OK)
         status = tn_optimizer_zero_grad(optimizer);
-    outputs[0] = status == TN_OK ? tn_parallel_mean(loss) : tn_error(status);
+    outputs[0] = status == TN_OK ? tn_distributed_mean(loss) : tn_error(status);
     return status;
 }
 

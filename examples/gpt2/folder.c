@@ -34,7 +34,8 @@ tn_status folder_open(const char *folder, language_model *model)
 static tn_layer *part_in(const tn_archive *archive, const gpt2 *network)
 {
     const char *name;
-    for (int i = 0; !network->config.untied && (name = tn_layer_tensor_name(network->body, i)); i++)
+    for (int i = 0; !network->config.untied && (name = tn_layer_tensor_name_at(network->body, i));
+         i++)
         if (tn_archive_has(archive, name))
             return network->body;
     return network->root;
@@ -55,7 +56,7 @@ tn_status folder_load_weights(const char *folder, language_model *model)
         return status;
     status = tn_layer_take_state(part_in(archive, &model->network), archive,
                                  &(tn_state_options){.ignore = masks});
-    tn_archive_close(archive);
+    tn_archive_free(archive);
     return status ? tn_fail(status, "%s: %s", file.text, tn_last_error())
                   : tn_layer_set_training(model->network.root, false);
 }
@@ -67,8 +68,8 @@ tn_status folder_save(const char *folder, const language_model *model)
     if (!status)
         status = tn_layer_put_state(model->network.root, archive, NULL);
     if (!status)
-        status = tn_archive_save(archive, path_in(folder, WEIGHTS_FILE).text, NULL);
-    tn_archive_close(archive);
+        status = tn_archive_save(path_in(folder, WEIGHTS_FILE).text, archive, NULL);
+    tn_archive_free(archive);
     if (!status)
         status = vocabulary_save(&model->words, folder, model->config.context);
     return status ? status : config_save(folder, &model->config, model->end_token);

@@ -169,7 +169,7 @@ tn_status generate(const options *chosen, language_model *model, token_list *tok
     if (!status && chosen->dtype != TN_FLOAT32) /* cast once, and not for each token */
         status = tn_layer_to(model->network.root, NULL, chosen->dtype);
     if (!status)
-        status = tn_kv_cache_create(model->network.root, 1, state.capacity, &state.cache);
+        status = tn_kv_cache_new(model->network.root, 1, state.capacity, &state.cache);
     if (!status)
         status = stream(&state, tokens, started);
     tn_graph_free(state.step);

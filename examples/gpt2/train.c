@@ -43,7 +43,7 @@ static tn_tensor *take_step(const trainer *state)
     for (int64_t part = 0; part < state->chosen.accumulate; part++)
         loss = tn_add(loss, learn_batch(state, tn_slice(windows, TN_CUTS(TN_AT(part)))));
     tn_tensor *figures[FIGURE_COUNT] = {
-        [LOSS] = tn_astype(tn_parallel_mean(loss), TN_FLOAT64),
+        [LOSS] = tn_astype(tn_distributed_mean(loss), TN_FLOAT64),
         [RATE] = tn_optimizer_get(optimizer, TN_OPTIMIZER_RATE),
     };
     tn_status status = tn_status_of(figures[LOSS]);

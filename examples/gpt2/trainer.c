@@ -105,7 +105,7 @@ static tn_status make_network(trainer *state)
 /* AdamW, with weight decay on the matrices alone. */
 static tn_status make_optimizer(const options *chosen, tn_layer *root, tn_optimizer **optimizer)
 {
-    tn_adamw_options adamw = TN_ADAMW_DEFAULTS;
+    tn_adam_options adamw = TN_ADAMW_DEFAULTS;
     adamw.rate = chosen->rate;
     adamw.beta2 = 0.95;
     adamw.weight_decay = chosen->weight_decay;
@@ -119,7 +119,7 @@ static tn_status make_optimizer(const options *chosen, tn_layer *root, tn_optimi
     tn_parameter_filter filter = {.least_rank = 2};
     tn_status status = tn_layer_parameters(root, &filter, &parameters, &count);
     if (!status)
-        status = tn_adamw_create(parameters, count, &adamw, optimizer);
+        status = tn_adamw_new(parameters, count, &adamw, optimizer);
     filter.others = true;
     if (!status)
         status = tn_layer_parameters(root, &filter, &parameters, &count);

@@ -25,6 +25,7 @@ TN_API tn_status tn_backward_with(tn_tensor *output, tn_tensor *cotangent);
 
 /* The gradient that a parameter has collected; an error if it has none. */
 TN_API tn_tensor *tn_grad_of(tn_tensor *parameter);
+/* Whether it has one; false for a tensor that is no parameter. */
 TN_API bool tn_has_grad(const tn_tensor *parameter);
 
 /* Replaces that gradient with a copy of `gradient`, which has the parameter's shape, in the
@@ -34,6 +35,7 @@ TN_API tn_status tn_set_grad(tn_tensor *parameter, tn_tensor *gradient);
 /* Forgets the gradient that a parameter has collected. */
 TN_API tn_status tn_zero_grad(tn_tensor *parameter);
 
+/* For tn_grad. */
 typedef struct tn_grad_options {
     tn_tensor *cotangent; /* needed unless the output has one element */
     bool create_graph;    /* record the backward pass, so that the gradients have gradients */

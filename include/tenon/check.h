@@ -1,4 +1,4 @@
-/* Holding one backend's results to another's. */
+/* The checker's suites, and replay files: holding one backend's results to another's. */
 #ifndef TENON_CHECK_H
 #define TENON_CHECK_H
 
@@ -8,10 +8,7 @@
 
 TN_BEGIN_DECLS
 
-/* Checks every op from now on against the device that `choice` names, in place of TENON_CHECK.
- * NULL or "" stops checking. An op whose result is out of bounds fails with TN_ERROR_CHECK. */
-TN_API tn_status tn_check_against(const char *choice);
-
+/* Cases of a suite, or calls of a program. */
 typedef struct tn_check_counts {
     int64_t passed;
     int64_t failed;
@@ -19,9 +16,7 @@ typedef struct tn_check_counts {
     int64_t reserved[5];
 } tn_check_counts;
 
-/* What the live check has seen so far. */
-TN_API tn_check_counts tn_check_live_counts(void);
-
+/* What is held to what. */
 typedef enum tn_suite {
     TN_SUITE_OPS,    /* each op, and its backward pass, against another device */
     TN_SUITE_GRADS,  /* first and second derivatives against finite differences */
@@ -32,11 +27,13 @@ typedef enum tn_suite {
 /* "ops"; NULL for a value that is no suite. */
 TN_API const char *tn_suite_name(tn_suite suite);
 
+/* How a case ended. */
 typedef enum tn_verdict { TN_VERDICT_PASSED, TN_VERDICT_FAILED, TN_VERDICT_SKIPPED } tn_verdict;
 
 /* What ran an op. If several did, the last in this list. */
 typedef enum tn_route { TN_ROUTE_LOWERING, TN_ROUTE_NAMED_KERNEL, TN_ROUTE_HOST } tn_route;
 
+/* One case that has run. Only the library makes one, so it may grow at its end. */
 typedef struct tn_case_report {
     const char *op;
     int number; /* with the op and the seed, it fixes the case; -1 for a fault of the whole op */
@@ -53,13 +50,14 @@ typedef struct tn_case_report {
     const char *proof;
 } tn_case_report;
 
-/* The two devices of a check. */
+/* The two devices of a check. Only the library makes one, so it may grow at its end. */
 typedef struct tn_check_sides {
     const char *device, *description;
     const char *against, *against_description; /* NULL if the suite uses no second device */
     bool emulated;                             /* the first of them is */
 } tn_check_sides;
 
+/* For tn_check_suite. */
 typedef struct tn_suite_options {
     tn_suite suite;
     tn_device *device;  /* NULL for the selected one */
@@ -82,8 +80,8 @@ typedef struct tn_suite_options {
     const char *folder;
 
     /* Called before the first case, and after each. The argument is valid during the call. */
-    void (*begin)(const tn_check_sides *sides, void *context);
-    void (*report)(const tn_case_report *report, void *context);
+    void (*begin)(void *context, const tn_check_sides *sides);
+    void (*report)(void *context, const tn_case_report *report);
     void *context;
     uint64_t reserved[8];
 } tn_suite_options;
@@ -94,7 +92,7 @@ TN_API tn_status tn_check_suite(const tn_suite_options *options, tn_check_counts
 /* Names the devices of a check that runs in child processes, where a backend that crashes or hangs
  * fails only its case. CUDA does not survive fork, so the caller must not have opened it. */
 typedef struct tn_isolation {
-    const char *backend; /* as for tn_device_find */
+    const char *device;  /* as for tn_device_find */
     const char *against; /* NULL for ref */
     /* Seconds after which a case counts as hung: 60. If it is negative, no child is started, which
      * suits a debugger. */
@@ -108,7 +106,7 @@ TN_API tn_status tn_check_suite_isolated(const tn_suite_options *options,
 
 /* Runs the call in a replay file, by default on the device that the file names. TN_ERROR_CHECK if
  * it fails or nothing can be concluded. With that or TN_OK, `*facts` is a JSON object for the
- * caller to free. With a `folder`, a failure is shrunk, diagnosed and saved anew. */
+ * caller to pass to free(). With a `folder`, a failure is shrunk, diagnosed and saved anew. */
 TN_API tn_status tn_replay(const char *path, const tn_isolation *isolation, const char *folder,
                            char **facts);
 

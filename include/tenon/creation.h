@@ -8,17 +8,18 @@ TN_BEGIN_DECLS
 
 /* ---- Making tensors, on the selected device. The default dtype is float32. ---- */
 
+/* These three have one value in every element. */
 TN_API tn_tensor *tn_full(tn_shape shape, double value, tn_dtype dtype);
 TN_API tn_tensor *tn_zeros(tn_shape shape, tn_dtype dtype);
 TN_API tn_tensor *tn_ones(tn_shape shape, tn_dtype dtype);
 /* Its values are whatever the memory held: for a kernel's scratch space, or to be written whole. */
 TN_API tn_tensor *tn_empty(tn_shape shape, tn_dtype dtype);
 
-/* With the shape, dtype and device of `x`. */
+/* These three have the shape, dtype and device of `x`. */
 TN_API tn_tensor *tn_full_like(tn_tensor *x, double value);
 TN_API tn_tensor *tn_zeros_like(tn_tensor *x);
 TN_API tn_tensor *tn_ones_like(tn_tensor *x);
-/* The same, but of rank 0. */
+/* With the dtype and device of `x`, but of rank 0. */
 TN_API tn_tensor *tn_scalar_like(tn_tensor *x, double value);
 
 /* Each element's row-major position, as int64. */
@@ -42,8 +43,10 @@ TN_API tn_tensor *tn_one_hot(tn_tensor *labels, int64_t classes);
  * and gives a tensor on the generator's device with the same bits on every backend. C does not fix
  * the order of a call's arguments, so give each draw its own statement. */
 
+/* On the selected device, with its counter at 0. */
 TN_API tn_tensor *tn_generator(uint64_t seed);
-TN_API tn_tensor *tn_random_bits(tn_tensor *generator, tn_shape shape); /* uint64 */
+/* uint64, each bit of which is random. */
+TN_API tn_tensor *tn_random_bits(tn_tensor *generator, tn_shape shape);
 /* Between low and high. With 0 and 1 it never gives 1; other ranges may round up to high. */
 TN_API tn_tensor *tn_uniform(tn_tensor *generator, tn_shape shape, double low, double high,
                              tn_dtype dtype);
@@ -61,16 +64,20 @@ TN_API tn_tensor *tn_bernoulli(tn_tensor *generator, tn_tensor *probabilities);
 /* For logits (..., classes), an int64 class (...) drawn from each row's softmax. */
 TN_API tn_tensor *tn_categorical(tn_tensor *generator, tn_tensor *logits);
 
-/* First values for a weight (out, in, kernel sizes...). Its fans in and out are `in` and `out`
- * times the kernel's size. To fill a standing tensor, use tn_call_into. */
+/* ---- First values for a weight (out, in, kernel sizes...) ----
+ * Its fans in and out are `in` and `out` times the kernel's size. To fill a standing tensor, use
+ * tn_call_into. */
+
+/* Which fan Kaiming's rule divides by. */
 typedef enum tn_fan { TN_FAN_IN, TN_FAN_OUT } tn_fan;
 
-/* The variance is gain^2 * 2 / (fan in + fan out). */
+/* For these two the variance is gain^2 * 2 / (fan in + fan out). */
 TN_API tn_tensor *tn_xavier_uniform(tn_tensor *generator, tn_shape shape, double gain,
                                     tn_dtype dtype);
 TN_API tn_tensor *tn_xavier_normal(tn_tensor *generator, tn_shape shape, double gain,
                                    tn_dtype dtype);
-/* The variance is 2 / ((1 + a^2) * fan), for a leaky ReLU of slope `a` behind the layer. */
+/* For these two the variance is 2 / ((1 + a^2) * fan), for a leaky ReLU of slope `a` behind the
+ * layer. */
 TN_API tn_tensor *tn_kaiming_uniform(tn_tensor *generator, tn_shape shape, double a, tn_fan mode,
                                      tn_dtype dtype);
 TN_API tn_tensor *tn_kaiming_normal(tn_tensor *generator, tn_shape shape, double a, tn_fan mode,

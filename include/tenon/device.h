@@ -28,6 +28,7 @@ TN_API tn_status tn_device_sync(tn_device *device);
 /* Gives the pool's unused buffers back to the backend. */
 TN_API tn_status tn_device_trim(tn_device *device);
 
+/* A device's memory, and what it has had to leave to the host. */
 typedef struct tn_device_stats {
     int64_t allocations;    /* buffers ever asked of the backend */
     int64_t bytes_in_use;   /* by tensors */
@@ -37,6 +38,7 @@ typedef struct tn_device_stats {
     int64_t reserved[7];
 } tn_device_stats;
 
+/* The figures of this moment. */
 TN_API tn_status tn_device_get_stats(tn_device *device, tn_device_stats *stats);
 
 /* Frees every kernel and pooled buffer and closes every device, for the sake of leak checkers: a

@@ -9,6 +9,7 @@
 
 TN_BEGIN_DECLS
 
+/* For tn_borrow. */
 typedef struct tn_borrow_options {
     const int64_t *strides; /* in elements, one for each axis; NULL for row-major */
     tn_device *device;      /* whose memory it is; NULL for the host's */
@@ -29,8 +30,11 @@ TN_API tn_tensor *tn_borrow(void *data, tn_shape shape, tn_dtype dtype,
 
 /* ---- DLPack. The names are Tenon's own, so that any dlpack.h can be included too. ---- */
 
+/* DLPack's device types. */
 enum { TN_DLPACK_CPU = 1, TN_DLPACK_CUDA = 2, TN_DLPACK_CUDA_HOST = 3 };
+/* Its type codes. */
 enum { TN_DLPACK_INT, TN_DLPACK_UINT, TN_DLPACK_FLOAT, TN_DLPACK_BFLOAT = 4, TN_DLPACK_BOOL = 6 };
+/* Its flags. */
 enum { TN_DLPACK_READ_ONLY = 1 };
 
 /* DLManagedTensorVersioned, byte for byte: cast a pointer to one into a pointer to the other. */
@@ -50,6 +54,7 @@ typedef struct tn_dlpack {
     uint64_t byte_offset;
 } tn_dlpack;
 
+/* For tn_to_dlpack and tn_from_dlpack. */
 typedef struct tn_dlpack_options {
     /* The other side's stream, for memory on a device that has streams: a cudaStream_t. */
     void *stream;

@@ -19,6 +19,7 @@ typedef struct tn_drift_step {
     uint64_t reserved[4];
 } tn_drift_step;
 
+/* Why two runs differ. */
 typedef enum tn_drift_verdict {
     TN_DRIFT_NONE,     /* every result has the same bits */
     TN_DRIFT_ROUNDING, /* results differ, and no call was out of bounds for its own inputs */
@@ -26,11 +27,12 @@ typedef enum tn_drift_verdict {
     TN_DRIFT_FAULT,   /* a call was out of bounds for its own inputs */
 } tn_drift_verdict;
 
+/* What a comparison found. */
 typedef struct tn_drift {
     tn_drift_verdict verdict;
-    char backend[96], against[96]; /* the devices that ran the calls */
-    int64_t calls;                 /* that were compared. Views are not */
-    int64_t unchecked;             /* of those, with no bound that says anything */
+    char device[96], against[96]; /* the devices that ran the calls */
+    int64_t calls;                /* that were compared. Views are not */
+    int64_t unchecked;            /* of those, with no bound that says anything */
     tn_drift_step first, largest, last;
     tn_drift_step flip;  /* the first discrete result that differs */
     tn_call_site fault;  /* the first call that was out of bounds, in either run */
@@ -40,18 +42,19 @@ typedef struct tn_drift {
     uint64_t reserved[8];
 } tn_drift;
 
+/* For tn_compare_backends and tn_drift_compare. */
 typedef struct tn_drift_options {
     tn_device *device;  /* NULL for the selected one */
     tn_device *against; /* NULL for ref */
     tn_device *oracle;  /* bounds the calls of both runs; NULL for ref if it is one, else cpu */
-    void (*step)(const tn_drift_step *step, void *context); /* called for each call, in order */
+    void (*step)(void *context, const tn_drift_step *step); /* called for each call, in order */
     void *context;                                          /* for `step` and the function */
     uint64_t reserved[8];
 } tn_drift_options;
 
 /* Each run gets its own copies of the inputs, as parameters where these need gradients, and makes
  * its new tensors on its own device. It runs in a scope. */
-typedef tn_tensor *(*tn_drift_function)(tn_tensor *const *inputs, void *context);
+typedef tn_tensor *(*tn_drift_function)(void *context, tn_tensor *const *inputs);
 
 /* Runs the function on both devices, and compares all its calls on this thread and then its result.
  * TN_OK if they are the same or rounding explains the difference, and else TN_ERROR_CHECK. In both

@@ -6,7 +6,7 @@
 
 TN_BEGIN_DECLS
 
-/* X(NAME, name, the C type that stores it) */
+/* Calls X(NAME, name, the C type that stores it) for each dtype. */
 #define TN_DTYPES(X) \
     X(BOOL, bool, uint8_t) \
     X(INT8, int8, int8_t) \
@@ -41,7 +41,7 @@ typedef enum tn_dtype {
     TN_DTYPE_END
 } tn_dtype;
 
-/* Sets of dtypes, as bit masks. */
+/* These nine are sets of dtypes, as bit masks. */
 #define TN_ONLY(dtype) (1U << (dtype))
 #define TN_SIGNED (TN_ONLY(TN_INT8) | TN_ONLY(TN_INT16) | TN_ONLY(TN_INT32) | TN_ONLY(TN_INT64))
 #define TN_UNSIGNED \
@@ -53,6 +53,7 @@ typedef enum tn_dtype {
 #define TN_NUMBERS (TN_INTEGERS | TN_FLOATS)
 #define TN_ALL_DTYPES (TN_NUMBERS | TN_ONLY(TN_BOOL))
 
+/* Whether the set has it; false for a value that is no dtype. */
 static inline bool tn_dtype_in(tn_dtype dtype, uint32_t set)
 {
     return (unsigned)dtype < TN_DTYPE_END && (set >> dtype & 1U) != 0;
@@ -68,6 +69,7 @@ TN_API const char *tn_dtype_name(tn_dtype dtype);
  * kinds. TN_DTYPE_DEFAULT for uint64 with a signed integer, which have none. */
 TN_API tn_dtype tn_promote_dtypes(tn_dtype a, tn_dtype b);
 
+/* The most axes that a tensor may have. */
 #define TN_MAX_RANK 16
 
 /* A short list of integers, passed by value: a shape, a set of axes, strides or an index. */
@@ -76,7 +78,7 @@ typedef struct tn_shape {
     int64_t sizes[TN_MAX_RANK];
 } tn_shape;
 
-/* TN_SHAPE(2, 3). TN_RANK0 is the empty list. */
+/* A list, as in TN_SHAPE(2, 3). TN_RANK0 is the empty one. */
 /* clang-format off */
 #ifdef __cplusplus
 #define TN_SHAPE(...) (tn_shape{TN_COUNT_ARGUMENTS(__VA_ARGS__), {__VA_ARGS__}})
@@ -85,19 +87,23 @@ typedef struct tn_shape {
 #define TN_SHAPE(...) ((tn_shape){TN_COUNT_ARGUMENTS(__VA_ARGS__), {__VA_ARGS__}})
 #define TN_RANK0 ((tn_shape){0, {0}})
 #endif
+/* These two serve TN_SHAPE alone. */
 #define TN_COUNT_ARGUMENTS(...) \
     TN_PICK_COUNT(__VA_ARGS__, 17, 16, 15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0)
 #define TN_PICK_COUNT(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, count, ...) count
 /* clang-format on */
 
+/* These three are TN_SHAPE and TN_RANK0, under names that say what the list is for. */
 #define TN_AXES(...) TN_SHAPE(__VA_ARGS__)
 #define TN_ALL_AXES TN_RANK0
 #define TN_INDEX(...) TN_SHAPE(__VA_ARGS__)
 
-/* For messages: printf("%s", tn_shape_text(shape).text) prints "(2, 3)". */
+/* A short text that is returned by value, and so needs no freeing. */
 typedef struct tn_text {
     char text[384];
 } tn_text;
+
+/* For messages: printf("%s", tn_shape_text(shape).text) prints "(2, 3)". */
 TN_API tn_text tn_shape_text(tn_shape shape);
 
 TN_END_DECLS

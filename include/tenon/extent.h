@@ -12,13 +12,15 @@ TN_BEGIN_DECLS
  * apply to a token: use the calls below, which take plain numbers too. */
 typedef int64_t tn_extent;
 
-/* As tn_size and tn_shape_of, which fail a trace if the answer depends on a named dimension. */
+/* These two are as tn_size and tn_shape_of, which fail a trace if the answer depends on a named
+ * dimension. */
 TN_API tn_extent tn_extent_of(const tn_tensor *x, int axis);
 TN_API tn_shape tn_extents_of(const tn_tensor *x);
 
 /* Whether it is a plain number. */
 TN_API bool tn_extent_is_known(tn_extent extent);
 
+/* These six give a number if both operands are numbers, and else a token. */
 TN_API tn_extent tn_extent_add(tn_extent a, tn_extent b);
 TN_API tn_extent tn_extent_subtract(tn_extent a, tn_extent b);
 TN_API tn_extent tn_extent_multiply(tn_extent a, tn_extent b);

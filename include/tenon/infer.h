@@ -1,10 +1,16 @@
-/* Helpers for a record's `infer`. Those for element-wise ops are in <tenon/op.h>. */
+/* Helpers for a record's `infer`. */
 #ifndef TENON_INFER_H
 #define TENON_INFER_H
 
 #include <tenon/op.h>
 
 TN_BEGIN_DECLS
+
+/* A whole `infer` for an element-wise op: the inputs broadcast, and meet in their promoted dtype,
+ * which is the result's. */
+TN_API tn_status tn_infer_promoted(const tn_op_call *call, tn_inference *inference);
+/* The same, but integers and bool become float32. */
+TN_API tn_status tn_infer_float(const tn_op_call *call, tn_inference *inference);
 
 /* Holds the inputs to a signature, and gives the outputs. A matrix product is "...mk,kn->...mn".
  *

@@ -12,6 +12,7 @@ TN_BEGIN_DECLS
  * The extension gives the format: .safetensors, .npy, .npz, a table in .csv, .tsv or .txt, or
  * Matrix Market's .mtx or .mtx.gz. The first and the last two also hold sparse tensors. */
 
+/* For tn_load and tn_archive_open. */
 typedef struct tn_load_options {
     const char *name; /* which tensor tn_load takes; needed if the file holds several */
 
@@ -23,6 +24,7 @@ typedef struct tn_load_options {
     uint64_t reserved[4];
 } tn_load_options;
 
+/* For tn_save and tn_archive_save. */
 typedef struct tn_save_options {
     bool compress;  /* deflates the arrays of an .npz */
     bool symmetric; /* Matrix Market keeps one triangle; fails unless symmetric or skew-symmetric */
@@ -38,10 +40,10 @@ TN_API tn_tensor *tn_load(const char *path, const tn_load_options *options);
  * is "tensor". */
 TN_API tn_status tn_save(const char *path, tn_tensor *x, const tn_save_options *options);
 
-/* ---- Archives: named tensors in order, and metadata ----
- * Threads may read one archive at once. The texts that it gives live until it is changed or closed.
- */
+/* ---- Archives: named tensors in order, and metadata ---- */
 
+/* Threads may read one archive at once. The texts that it gives live until it is changed or
+ * freed. */
 typedef struct tn_archive tn_archive;
 
 /* An empty one; NULL if there is no memory, which the calls that take it then report. */
@@ -52,20 +54,22 @@ TN_API tn_status tn_archive_open(const char *path, const tn_load_options *option
                                  tn_archive **archive);
 
 /* As tn_save. Only .safetensors keeps the metadata, and only that and .npz take several tensors. */
-TN_API tn_status tn_archive_save(tn_archive *archive, const char *path,
+TN_API tn_status tn_archive_save(const char *path, tn_archive *archive,
                                  const tn_save_options *options);
 
 /* Tensors that were taken from it live on. Does nothing for NULL. */
-TN_API void tn_archive_close(tn_archive *archive);
+TN_API void tn_archive_free(tn_archive *archive);
 
 /* "safetensors", "npy", "npz", "table" or "matrix_market"; "" for one that came from no file. */
 TN_API const char *tn_archive_format(const tn_archive *archive);
 
+/* How many tensors it has; 0 for NULL. */
 TN_API int tn_archive_count(const tn_archive *archive);
+/* Whether one of them has that name. */
 TN_API bool tn_archive_has(const tn_archive *archive, const char *name);
 
 /* By position; NULL past the last. The one tensor of a format with no names is "tensor". */
-TN_API const char *tn_archive_name(const tn_archive *archive, int position);
+TN_API const char *tn_archive_name_at(const tn_archive *archive, int position);
 
 /* Below, a NULL name stands for the only tensor. A tensor of a dtype that Tenon lacks fails here,
  * and not when the file is opened, so that the others can be used. */
@@ -85,6 +89,7 @@ TN_API tn_status tn_archive_put(tn_archive *archive, const char *name, tn_tensor
 
 /* The value of a key, or NULL. Keys and values are UTF-8. */
 TN_API const char *tn_archive_metadata(const tn_archive *archive, const char *key);
+/* Adds or replaces a key. */
 TN_API tn_status tn_archive_set_metadata(tn_archive *archive, const char *key, const char *value);
 
 /* The key that follows `key`, or with NULL the first; NULL after the last. */
@@ -92,6 +97,7 @@ TN_API const char *tn_archive_next_key(const tn_archive *archive, const char *ke
 
 /* ---- Text ---- */
 
+/* For tn_print. A field that is 0 has the default that stands beside it. */
 typedef struct tn_print_options {
     bool all;         /* never shortens */
     bool gradient;    /* also prints the gradient that a parameter has collected */

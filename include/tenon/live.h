@@ -16,6 +16,7 @@ typedef struct tn_call_site {
     char op[128];
     char gradient_of[64]; /* the op that was being differentiated, or "" */
     char label[192];      /* from tn_scope_label, or "" */
+    uint64_t reserved[2];
 } tn_call_site;
 
 /* "call 17, backward of linear, in block.3" */
@@ -38,7 +39,7 @@ typedef struct tn_live_options {
     /* TENON_CHECK_RERUN. Runs each distinct op, shape and layout again on exact and tight data. */
     bool rerun;
     /* TENON_CHECK_OUT. A folder, made if need be, for the replay files of failures. */
-    const char *out;
+    const char *folder;
     uint64_t reserved[8];
 } tn_live_options;
 
@@ -46,8 +47,16 @@ typedef struct tn_live_options {
  * variables. It prints nothing at exit. tn_check_against(NULL) stops it. */
 TN_API tn_status tn_live_start(const tn_live_options *options);
 
+/* Checks every op from now on against the device that `choice` names, in place of TENON_CHECK.
+ * NULL or "" stops checking. An op whose result is out of bounds fails with TN_ERROR_CHECK. */
+TN_API tn_status tn_check_against(const char *choice);
+
 /* ---- What it has seen. Texts are good until the next tn_live_start. ---- */
 
+/* The calls that it has checked, over all ops. */
+TN_API tn_check_counts tn_live_counts(void);
+
+/* One op's calls. */
 typedef struct tn_live_op {
     const char *name;
     int64_t calls; /* checked or not */
@@ -61,12 +70,14 @@ typedef struct tn_live_op {
 /* By position, in the order of their first calls; false past the last. */
 TN_API bool tn_live_op_at(int position, tn_live_op *op);
 
+/* What the check takes note of. */
 typedef enum tn_event_kind {
     TN_EVENT_DIVERGENCE, /* each op's first three are kept */
     TN_EVENT_NAN,        /* of these two, the first */
     TN_EVENT_INFINITY,
 } tn_event_kind;
 
+/* One call that it took note of. */
 typedef struct tn_live_event {
     tn_event_kind kind;
     tn_call_site site;

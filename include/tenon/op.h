@@ -6,6 +6,7 @@
 
 TN_BEGIN_DECLS
 
+/* These three are the most that one op may have. */
 #define TN_MAX_INPUTS 16
 #define TN_MAX_OUTPUTS 16
 #define TN_MAX_ATTRIBUTES 8
@@ -13,6 +14,7 @@ TN_BEGIN_DECLS
 
 /* ---- Attributes: an op's arguments that are not tensors ---- */
 
+/* Which member of a tn_attribute holds the value. */
 typedef enum tn_attribute_type {
     TN_ATTRIBUTE_INTEGER = 1,
     TN_ATTRIBUTE_BOOL,   /* in `integer` */
@@ -24,6 +26,7 @@ typedef enum tn_attribute_type {
     TN_ATTRIBUTE_TEXT,
 } tn_attribute_type;
 
+/* One value. */
 typedef union tn_attribute {
     int64_t integer;
     double number;
@@ -33,21 +36,26 @@ typedef union tn_attribute {
 } tn_attribute;
 
 /* Copies `text` into the attribute. Fails if it is NULL or too long. */
-TN_API tn_status tn_set_text(tn_attribute *attribute, const char *text);
+TN_API tn_status tn_attribute_set_text(tn_attribute *attribute, const char *text);
 
+/* How a record declares an attribute. */
 typedef struct tn_attribute_def {
     const char *name;
     tn_attribute_type type;
     bool required; /* if not, `fallback` is the default */
     tn_attribute fallback;
     const char *const *choices; /* ends with NULL */
+    uint64_t reserved[2];
 } tn_attribute_def;
 
 /* ---- What a record's functions are given ---- */
 
+/* An op in the registry. */
 typedef struct tn_op tn_op;
+/* One case of the checker, while `samples` draws it. */
 typedef struct tn_sampler tn_sampler;
 
+/* One call of an op. It is borrowed, with all that it points to, until the function returns. */
 typedef struct tn_op_call {
     const tn_op *op;
     tn_tensor *const *inputs; /* an optional one that was left out is NULL */
@@ -81,6 +89,7 @@ typedef struct tn_inference {
     } outputs[TN_MAX_OUTPUTS];
 } tn_inference;
 
+/* A record's `flags`. */
 enum {
     /* Inputs broadcast, and `lower` and `vjp` call only element-wise ops. Each is traced once for
      * each set of dtypes and attributes, on tensors of rank 0, and then runs as one pass. A number
@@ -158,19 +167,14 @@ typedef struct tn_op_def {
     bool ulps_of_largest;
 } tn_op_def;
 
-/* ---- Ready-made `infer` functions for element-wise ops ---- */
-
-/* The inputs meet in their promoted dtype, which is the result's. */
-TN_API tn_status tn_infer_promoted(const tn_op_call *call, tn_inference *inference);
-/* The same, but integers and bool become float32. */
-TN_API tn_status tn_infer_float(const tn_op_call *call, tn_inference *inference);
-
 /* ---- The registry ---- */
 
+/* Fails if no op has that name, and says why any plugin was refused. */
 TN_API tn_status tn_op_find(const char *name, const tn_op **op);
 
 /* By position, in order of name; NULL past the last. */
 TN_API const tn_op *tn_op_at(int position);
+/* The library's copy of the op's record; NULL for NULL. */
 TN_API const tn_op_def *tn_op_definition(const tn_op *op);
 
 /* The file of the op's plugin, or the label that it was registered with; NULL for a built-in. */
@@ -185,6 +189,7 @@ TN_API tn_status tn_op_invoke(const tn_op *op, tn_tensor *const *inputs, int inp
                               const tn_attribute *attributes, tn_tensor **outputs,
                               int *output_count);
 
+/* For tn_call. */
 typedef struct tn_named_attribute {
     const char *name;
     tn_attribute value;
@@ -195,9 +200,10 @@ typedef struct tn_named_attribute {
 TN_API tn_tensor *tn_call(const char *name, tn_tensor *const *inputs, int input_count,
                           const tn_named_attribute *attributes);
 
-/* As tn_op_invoke and tn_call, for an op with one result, which is written through `destination`
- * under the rules of tn_assign. The shapes must be equal. The result is cast, but not from float to
- * integer or from either to bool. An element-wise op that needs no cast allocates nothing. */
+/* These two are as tn_op_invoke and tn_call, for an op with one result, which is written through
+ * `destination` under the rules of tn_assign. The shapes must be equal. The result is cast, but not
+ * from float to integer or from either to bool. An element-wise op that needs no cast allocates
+ * nothing. */
 TN_API tn_status tn_op_invoke_into(tn_tensor *destination, const tn_op *op,
                                    tn_tensor *const *inputs, int input_count,
                                    const tn_attribute *attributes);

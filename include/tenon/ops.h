@@ -1,5 +1,4 @@
-/* The built-in ops that work along axes, and the headers of the others. Axes may be negative, and
- * then count from the end. */
+/* The built-in ops that work along axes, and the headers of the others. */
 #ifndef TENON_OPS_H
 #define TENON_OPS_H
 
@@ -11,10 +10,10 @@ TN_BEGIN_DECLS
 /* ---- Views: the result shares the memory of `x` ---- */
 
 TN_API tn_tensor *tn_identity(tn_tensor *x);
-TN_API tn_tensor *tn_detach(tn_tensor *x); /* passes no gradient */
+TN_API tn_tensor *tn_detach(tn_tensor *x); /* x itself, but it passes no gradient */
 
-/* What tn_slice does with one axis. Ranges follow Python: negative bounds count from the end, and
- * bounds past an end stop there. TN_END stands for a bound that is left out. */
+/* These two say what tn_slice does with one axis. Ranges follow Python: negative bounds count from
+ * the end, and bounds past an end stop there. */
 typedef enum tn_cut_kind { TN_CUT_WHOLE, TN_CUT_AT, TN_CUT_RANGE, TN_CUT_REPEAT } tn_cut_kind;
 typedef struct tn_cut {
     tn_cut_kind kind;
@@ -22,6 +21,8 @@ typedef struct tn_cut {
 } tn_cut;
 
 /* clang-format off */
+/* These seven write cuts. TN_END stands for a bound that is left out, and TN_CUTS, which is for C
+ * alone, gives both the array and its count. */
 #define TN_END INT64_MIN
 #define TN_WHOLE {TN_CUT_WHOLE, 0, 0, 0}
 #define TN_AT(index) {TN_CUT_AT, index, 0, 0} /* drops the axis */
@@ -35,13 +36,14 @@ typedef struct tn_cut {
 /* x[1, 2:5] is tn_slice(x, TN_CUTS(TN_AT(1), TN_RANGE(2, 5))). Later axes stay whole. */
 TN_API tn_tensor *tn_slice(tn_tensor *x, const tn_cut *cuts, int count);
 
+/* Axis i of the result is axis axes[i] of `x`. */
 TN_API tn_tensor *tn_permute_dims(tn_tensor *x, tn_shape axes);
 TN_API tn_tensor *tn_swap_axes(tn_tensor *x, int first, int second);
-TN_API tn_tensor *tn_matrix_transpose(tn_tensor *x); /* the last two axes */
+TN_API tn_tensor *tn_matrix_transpose(tn_tensor *x); /* swaps the last two axes */
 /* Puts each axis of `source` at its place in `destination`. The others keep their order. */
 TN_API tn_tensor *tn_moveaxis(tn_tensor *x, tn_shape source, tn_shape destination);
 
-/* One size may be -1. These three copy if no strides can give the new shape. */
+/* One size may be -1. This and the next two copy if no strides can give the new shape. */
 TN_API tn_tensor *tn_reshape(tn_tensor *x, tn_shape shape);
 /* Merges the axes from `start_axis` to `end_axis`, both included. */
 TN_API tn_tensor *tn_flatten(tn_tensor *x, int start_axis, int end_axis);
@@ -54,6 +56,7 @@ TN_API tn_tensor *tn_squeeze(tn_tensor *x, tn_shape axes);
 /* Puts `count` axes of size 1 in front. */
 TN_API tn_tensor *tn_uprank(tn_tensor *x, int count);
 TN_API tn_tensor *tn_broadcast_to(tn_tensor *x, tn_shape shape);
+/* Reverses these axes; with TN_ALL_AXES, all. */
 TN_API tn_tensor *tn_flip(tn_tensor *x, tn_shape axes);
 
 /* Windows of `size` along `axis`, one every `step`. A new last axis runs through each. */
@@ -69,27 +72,30 @@ TN_API tn_status tn_unstack(tn_tensor *x, int count, int axis, tn_tensor **layer
 /* ---- Copies and writes ---- */
 
 TN_API tn_tensor *tn_copy(tn_tensor *x);
-/* These four give a view if `x` is already as asked. */
+/* In row-major order, with no gaps. This and the next three give a view if `x` is already as
+ * asked. */
 TN_API tn_tensor *tn_contiguous(tn_tensor *x);
 /* Float to integer truncates, saturates, and turns NaN into 0. */
 TN_API tn_tensor *tn_astype(tn_tensor *x, tn_dtype dtype);
-/* To a device's ordinary memory, or to its mapped memory. */
+/* These two go to a device's ordinary memory, or to its mapped memory. The gradient comes back. */
 TN_API tn_tensor *tn_to(tn_tensor *x, tn_device *device);
 TN_API tn_tensor *tn_to_mapped(tn_tensor *x, tn_device *device);
 
 /* x repeated along each axis. The shorter of its shape and `repetitions` gets ones in front. */
 TN_API tn_tensor *tn_tile(tn_tensor *x, tn_shape repetitions);
-/* Each layer along one axis, TN_AXES(axis), several times in a row; with TN_ALL_AXES, each element
- * of the flattened x. `counts` has an integer for each, or one for all, and is waited for. */
+/* These two give each layer along one axis, TN_AXES(axis), several times in a row; with
+ * TN_ALL_AXES, each element of the flattened x. `counts` has an integer for each, or one for all,
+ * and is waited for. */
 TN_API tn_tensor *tn_repeat(tn_tensor *x, int64_t repeats, tn_shape axis);
 TN_API tn_tensor *tn_repeat_each(tn_tensor *x, tn_tensor *counts, tn_shape axis);
 /* Moves the elements on along each axis, those at the end coming round. There is a shift for each
  * axis, or one for all. With TN_ALL_AXES, x rolls as if flattened. */
 TN_API tn_tensor *tn_roll(tn_tensor *x, tn_shape shifts, tn_shape axes);
-/* One or more tensors, joined along an axis that they have, or along a new one. */
+/* These two join one or more tensors, along an axis that they have, or along a new one. */
 TN_API tn_tensor *tn_concat(tn_tensor *const *tensors, int count, int axis);
 TN_API tn_tensor *tn_stack(tn_tensor *const *tensors, int count, int axis);
 
+/* What tn_pad fills with: one value, a mirror image, the edge, or the other end. */
 typedef enum tn_pad_mode {
     TN_PAD_CONSTANT,
     TN_PAD_REFLECT,
@@ -100,7 +106,8 @@ typedef enum tn_pad_mode {
  * negative width crops first. `value` must be 0 unless the mode is TN_PAD_CONSTANT. */
 TN_API tn_tensor *tn_pad(tn_tensor *x, tn_shape widths, tn_pad_mode mode, double value);
 
-/* Each matrix with zeros above, or below, diagonal k. That is above the main one if positive. */
+/* These two give each matrix with zeros above, or below, diagonal k. That is above the main one if
+ * positive. */
 TN_API tn_tensor *tn_tril(tn_tensor *x, int64_t k);
 TN_API tn_tensor *tn_triu(tn_tensor *x, int64_t k);
 
@@ -124,19 +131,21 @@ TN_API tn_tensor *tn_slice_update(tn_tensor *x, tn_tensor *update, const tn_cut 
 TN_API tn_tensor *tn_sum(tn_tensor *x, tn_shape axes, bool keepdims);
 TN_API tn_tensor *tn_prod(tn_tensor *x, tn_shape axes, bool keepdims);
 TN_API tn_tensor *tn_mean(tn_tensor *x, tn_shape axes, bool keepdims);
-/* These four fail if a reduced axis is empty. Tied entries share the gradient. */
+/* These two fail if a reduced axis is empty. Tied entries share the gradient. */
 TN_API tn_tensor *tn_max(tn_tensor *x, tn_shape axes, bool keepdims);
 TN_API tn_tensor *tn_min(tn_tensor *x, tn_shape axes, bool keepdims);
-/* The row-major position within `axes` of the first NaN, else of the first extreme. */
+/* These two give the row-major position within `axes` of the first NaN, else of the first extreme.
+ * They fail if a reduced axis is empty. */
 TN_API tn_tensor *tn_argmax(tn_tensor *x, tn_shape axes, bool keepdims);
 TN_API tn_tensor *tn_argmin(tn_tensor *x, tn_shape axes, bool keepdims);
-/* The squared distances from the mean, over their number less `correction`: 0 for a population, 1
- * for a sample. NaN if that leaves nothing. */
+/* These two take the squared distances from the mean, over their number less `correction`: 0 for a
+ * population, 1 for a sample. NaN if that leaves nothing. */
 TN_API tn_tensor *tn_var(tn_tensor *x, tn_shape axes, double correction, bool keepdims);
 TN_API tn_tensor *tn_std(tn_tensor *x, tn_shape axes, double correction, bool keepdims);
-/* Whether some, or all, are not zero. */
+/* These two say whether some, or all, are not zero. */
 TN_API tn_tensor *tn_any(tn_tensor *x, tn_shape axes, bool keepdims);
 TN_API tn_tensor *tn_all(tn_tensor *x, tn_shape axes, bool keepdims);
+/* How many are not zero, as int64. */
 TN_API tn_tensor *tn_count_nonzero(tn_tensor *x, tn_shape axes, bool keepdims);
 /* log(sum(exp(x))), with no overflow on the way. */
 TN_API tn_tensor *tn_logsumexp(tn_tensor *x, tn_shape axes, bool keepdims);
@@ -144,11 +153,12 @@ TN_API tn_tensor *tn_logsumexp(tn_tensor *x, tn_shape axes, bool keepdims);
 /* ---- Sorting and scans, along one axis ----
  * Sorts are stable. NaN counts as the largest value, and the two zeros tie. */
 
+/* These two give the elements in order, or their positions as int64. */
 TN_API tn_tensor *tn_sort(tn_tensor *x, int axis, bool descending);
 TN_API tn_tensor *tn_argsort(tn_tensor *x, int axis, bool descending);
 /* The k largest, or smallest, in order. `indices` may be NULL; if not, it gets their positions. */
 TN_API tn_tensor *tn_top_k(tn_tensor *x, int64_t k, int axis, bool largest, tn_tensor **indices);
-/* With the dtype of tn_sum. `include_initial` puts a 0, or a 1, in front. */
+/* These two have the dtype of tn_sum. `include_initial` puts a 0, or a 1, in front. */
 TN_API tn_tensor *tn_cumulative_sum(tn_tensor *x, int axis, bool include_initial);
 TN_API tn_tensor *tn_cumulative_prod(tn_tensor *x, int axis, bool include_initial);
 /* Each element less the one before, `n` times over; for bool, whether they differ. `prepend` and
@@ -159,8 +169,8 @@ TN_API tn_tensor *tn_diff(tn_tensor *x, int axis, int64_t n, tn_tensor *prepend,
 
 /* The distinct values, rising. They pass no gradient, and their number is waited for. */
 TN_API tn_tensor *tn_unique_values(tn_tensor *x);
-/* The same, and as int64 through each pointer that is not NULL: where each value first is; for
- * each element of x, which value it is; and how often each value occurs. */
+/* These three give the same, and as int64 through each pointer that is not NULL: where each value
+ * first is; for each element of x, which value it is; and how often each value occurs. */
 TN_API tn_tensor *tn_unique_all(tn_tensor *x, tn_tensor **indices, tn_tensor **inverse_indices,
                                 tn_tensor **counts);
 TN_API tn_tensor *tn_unique_inverse(tn_tensor *x, tn_tensor **inverse_indices);
@@ -176,17 +186,19 @@ TN_API tn_tensor *tn_isin(tn_tensor *elements, tn_tensor *x, bool invert);
 TN_API tn_tensor *tn_take(tn_tensor *x, tn_tensor *indices, int axis);
 /* `indices` has the rank of `x`, and broadcasts with it on the other axes. */
 TN_API tn_tensor *tn_take_along_axis(tn_tensor *x, tn_tensor *indices, int axis);
-/* A copy of `x` with `updates` put, or added, where tn_take_along_axis would read. `indices` and
- * `updates` broadcast to the shape of `x` on the other axes. Of duplicates the last is put. */
+/* These two give a copy of `x` with `updates` put, or added, where tn_take_along_axis would read.
+ * `indices` and `updates` broadcast to the shape of `x` on the other axes. Of duplicates the last
+ * is put. */
 TN_API tn_tensor *tn_scatter(tn_tensor *x, tn_tensor *indices, tn_tensor *updates, int axis);
 TN_API tn_tensor *tn_scatter_add(tn_tensor *x, tn_tensor *indices, tn_tensor *updates, int axis);
 
 /* Axis numbers that may be negative, as int64 in [0, rank). */
 TN_API tn_tensor *tn_normalize_axis(int rank, tn_tensor *axis);
 
-/* Where each value would go in a rising sequence: before, or after, its equals. NaN is largest.
- * `sorted` is a vector, or (..., N) for values (..., M). `sorter` is NULL, or its argsort. */
+/* Whether a value goes before its equals, or after. */
 typedef enum tn_side { TN_SIDE_LEFT, TN_SIDE_RIGHT } tn_side;
+/* Where each value would go in a rising sequence. NaN is largest. `sorted` is a vector, or (..., N)
+ * for values (..., M). `sorter` is NULL, or its argsort. */
 TN_API tn_tensor *tn_searchsorted(tn_tensor *sorted, tn_tensor *values, tn_side side,
                                   tn_tensor *sorter);
 

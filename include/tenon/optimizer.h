@@ -6,8 +6,11 @@
 
 TN_BEGIN_DECLS
 
+/* An update rule, with its parameters and its state. All that changes from step to step is in
+ * tensors, so a step can be traced. */
 typedef struct tn_optimizer tn_optimizer;
 
+/* As torch.optim.SGD's, with no dampening. In all of these, `rate` is PyTorch's `lr`. */
 typedef struct tn_sgd_options {
     double rate;
     double momentum;
@@ -16,6 +19,7 @@ typedef struct tn_sgd_options {
     uint64_t reserved[4];
 } tn_sgd_options;
 
+/* As torch.optim.Adagrad's. */
 typedef struct tn_adagrad_options {
     double rate;
     double rate_decay;
@@ -25,6 +29,7 @@ typedef struct tn_adagrad_options {
     uint64_t reserved[4];
 } tn_adagrad_options;
 
+/* As torch.optim.RMSprop's. */
 typedef struct tn_rmsprop_options {
     double rate;
     double alpha;
@@ -35,6 +40,7 @@ typedef struct tn_rmsprop_options {
     uint64_t reserved[4];
 } tn_rmsprop_options;
 
+/* As torch.optim.Adadelta's. */
 typedef struct tn_adadelta_options {
     double rate;
     double rho;
@@ -51,8 +57,9 @@ typedef struct tn_adam_options {
     double epsilon;
     double weight_decay;
     uint64_t reserved[4];
-} tn_adam_options, tn_adamw_options;
+} tn_adam_options;
 
+/* As torch.optim.NAdam's. */
 typedef struct tn_nadam_options {
     double rate;
     double beta1;
@@ -64,8 +71,9 @@ typedef struct tn_nadam_options {
     uint64_t reserved[4];
 } tn_nadam_options;
 
-/* Zero is a legal value for most of these, so start from the defaults:
- *     tn_adamw_options options = TN_ADAMW_DEFAULTS;
+/* Zero is a legal value for most fields, so start from one of these seven:
+ *
+ *     tn_adam_options options = TN_ADAMW_DEFAULTS;
  *     options.rate = 3e-4; */
 /* clang-format off */
 #define TN_SGD_DEFAULTS {1e-3, 0, 0, false, {0}}
@@ -77,22 +85,23 @@ typedef struct tn_nadam_options {
 #define TN_NADAM_DEFAULTS {2e-3, 0.9, 0.999, 1e-8, 0, 4e-3, false, {0}}
 /* clang-format on */
 
-/* The optimiser holds its own references to the parameters, which are its group 0. It belongs to
- * the caller, not to a scope. NULL options are the defaults. On failure *optimizer is NULL. */
-TN_API tn_status tn_sgd_create(tn_tensor *const *parameters, int count,
-                               const tn_sgd_options *options, tn_optimizer **optimizer);
-TN_API tn_status tn_adagrad_create(tn_tensor *const *parameters, int count,
-                                   const tn_adagrad_options *options, tn_optimizer **optimizer);
-TN_API tn_status tn_rmsprop_create(tn_tensor *const *parameters, int count,
-                                   const tn_rmsprop_options *options, tn_optimizer **optimizer);
-TN_API tn_status tn_adadelta_create(tn_tensor *const *parameters, int count,
-                                    const tn_adadelta_options *options, tn_optimizer **optimizer);
-TN_API tn_status tn_adam_create(tn_tensor *const *parameters, int count,
-                                const tn_adam_options *options, tn_optimizer **optimizer);
-TN_API tn_status tn_adamw_create(tn_tensor *const *parameters, int count,
-                                 const tn_adamw_options *options, tn_optimizer **optimizer);
-TN_API tn_status tn_nadam_create(tn_tensor *const *parameters, int count,
-                                 const tn_nadam_options *options, tn_optimizer **optimizer);
+/* These seven make an optimiser, with its own defaults if `options` is NULL. It holds references to
+ * the parameters, which are its group 0. On failure *optimizer is NULL. */
+TN_API tn_status tn_sgd_new(tn_tensor *const *parameters, int count, const tn_sgd_options *options,
+                            tn_optimizer **optimizer);
+TN_API tn_status tn_adagrad_new(tn_tensor *const *parameters, int count,
+                                const tn_adagrad_options *options, tn_optimizer **optimizer);
+TN_API tn_status tn_rmsprop_new(tn_tensor *const *parameters, int count,
+                                const tn_rmsprop_options *options, tn_optimizer **optimizer);
+TN_API tn_status tn_adadelta_new(tn_tensor *const *parameters, int count,
+                                 const tn_adadelta_options *options, tn_optimizer **optimizer);
+TN_API tn_status tn_adam_new(tn_tensor *const *parameters, int count,
+                             const tn_adam_options *options, tn_optimizer **optimizer);
+TN_API tn_status tn_adamw_new(tn_tensor *const *parameters, int count,
+                              const tn_adam_options *options, tn_optimizer **optimizer);
+TN_API tn_status tn_nadam_new(tn_tensor *const *parameters, int count,
+                              const tn_nadam_options *options, tn_optimizer **optimizer);
+/* The parameters, and their gradients, live on. */
 TN_API void tn_optimizer_free(tn_optimizer *optimizer);
 
 /* ---- Setting up. A graph keeps the set-up of its trace, bar the rates. ---- */
@@ -101,10 +110,11 @@ TN_API void tn_optimizer_free(tn_optimizer *optimizer);
 TN_API tn_status tn_optimizer_add_group(tn_optimizer *optimizer, tn_tensor *const *parameters,
                                         int count, double rate, double weight_decay);
 
-/* The rate, before the schedule's factor, of every group or of one. */
+/* These two set the rate, before the schedule's factor, of every group or of one. */
 TN_API tn_status tn_optimizer_set_rate(tn_optimizer *optimizer, double rate);
 TN_API tn_status tn_optimizer_set_group_rate(tn_optimizer *optimizer, int group, double rate);
 
+/* How a schedule's factor falls after the warm-up. */
 typedef enum tn_decay { TN_DECAY_NONE, TN_DECAY_LINEAR, TN_DECAY_COSINE } tn_decay;
 
 /* A factor on every rate. With steps counted from 0, it rises in a line from `first_factor` to 1 at
@@ -124,9 +134,11 @@ TN_API tn_status tn_optimizer_set_schedule(tn_optimizer *optimizer, const tn_sch
 /* By norm: all gradients together are scaled down to a 2-norm of `limit`, and a step whose norm is
  * not finite is skipped. By value: each element is kept within `limit` of 0. */
 typedef enum tn_clipping { TN_CLIP_NOTHING, TN_CLIP_NORM, TN_CLIP_VALUE } tn_clipping;
+/* For all later steps. At first nothing is clipped. */
 TN_API tn_status tn_optimizer_set_clipping(tn_optimizer *optimizer, tn_clipping clipping,
                                            double limit);
 
+/* For tn_optimizer_scale_loss. */
 typedef struct tn_loss_scaling {
     double first_scale;      /* 0 means 65536 */
     double growth;           /* 0 means 2 */
@@ -149,8 +161,10 @@ TN_API tn_status tn_optimizer_backward(tn_optimizer *optimizer, tn_tensor *loss,
 /* Updates, in place, each parameter that has a gradient. Clipping, the loss scale and the mean over
  * ranks apply on the way: the stored gradients stay as they are. */
 TN_API tn_status tn_optimizer_step(tn_optimizer *optimizer);
+/* tn_zero_grad of each of its parameters. */
 TN_API tn_status tn_optimizer_zero_grad(tn_optimizer *optimizer);
 
+/* For tn_optimizer_get. */
 typedef enum tn_optimizer_figure {
     TN_OPTIMIZER_STEPS,         /* taken so far, skipped ones included */
     TN_OPTIMIZER_SKIPPED_STEPS, /* for a norm that was not finite */

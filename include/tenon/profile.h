@@ -16,8 +16,10 @@ TN_API tn_status tn_profile_start(const char *trace);
 /* Keeps the figures. Fails if the trace could not be written whole. */
 TN_API tn_status tn_profile_stop(void);
 
+/* What the calls are grouped by. */
 typedef enum tn_profile_key { TN_PROFILE_BY_OP, TN_PROFILE_BY_LABEL } tn_profile_key;
 
+/* The calls of one op, or under one label. */
 typedef struct tn_profile_row {
     const char *name; /* good until the next tn_profile_start; "" for the calls with no label */
     int64_t calls;

@@ -6,10 +6,12 @@
 
 TN_BEGIN_DECLS
 
+/* These two are sets of dtypes, for the table below. */
 #define TN_ARITHMETIC (TN_INTEGERS | TN_REALS)
 #define TN_BITS (TN_INTEGERS | TN_ONLY(TN_BOOL))
 
-/* X(NAME, name, arguments, their dtypes, ULP budget of a float result; 0 is correctly rounded)
+/* Calls X(NAME, name, arguments, their dtypes, ULP budget of a float result) for each opcode. A
+ * budget of 0 means correctly rounded.
  *
  * The arguments and the result have one dtype, unless a comment says otherwise. Half types are
  * only loaded, cast and stored. Floats follow IEEE 754 and C's Annex F, rounding to nearest, with
@@ -83,6 +85,7 @@ TN_BEGIN_DECLS
     X(TANH, tanh, 1, TN_REALS, 4) \
     X(ERF, erf, 1, TN_REALS, 4)
 
+/* TN_OPCODE_ADD and so on, in the order of the table. */
 typedef enum tn_opcode {
 #define TN_OPCODE_ENUMERATOR(NAME, ...) TN_OPCODE_##NAME,
     TN_OPCODES(TN_OPCODE_ENUMERATOR)
@@ -91,6 +94,7 @@ typedef enum tn_opcode {
 } tn_opcode;
 /* clang-format on */
 
+/* One row of the table. Only the library makes one, so it may grow at its end. */
 typedef struct tn_opcode_info {
     const char *name;
     int argument_count;
@@ -123,6 +127,7 @@ typedef struct tn_instruction {
     tn_number constant; /* for TN_OPCODE_CONSTANT */
 } tn_instruction;
 
+/* These three are the most that one program may have. */
 #define TN_MAX_INSTRUCTIONS 1024
 #define TN_MAX_OPERANDS 24 /* inputs and outputs together */
 #define TN_MAX_IMMEDIATES 24

@@ -27,6 +27,7 @@ TN_API tn_tensor *tn_to_sparse(tn_tensor *x);
 /* Fails if the device cannot hold the result. A dense `x` gives a view of itself. */
 TN_API tn_tensor *tn_to_dense(tn_tensor *x);
 
+/* False for a dense tensor, a scalar or an error tensor. */
 TN_API bool tn_is_sparse(const tn_tensor *x);
 
 /* The number of stored entries; -1 if `x` is not sparse. */

@@ -6,11 +6,14 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* The version of these headers. */
 #define TN_VERSION "0.1.0"
 
+/* These two mark a symbol as exported, and a function as taking a printf format. */
 #define TN_API __attribute__((visibility("default")))
 #define TN_PRINTF(text, first) __attribute__((format(printf, text, first)))
 
+/* These two give C linkage in C++. */
 /* clang-format off */
 #ifdef __cplusplus
 #define TN_BEGIN_DECLS extern "C" {
@@ -23,6 +26,7 @@
 
 TN_BEGIN_DECLS
 
+/* TN_OK is 0, so any failure is true. Later versions may add kinds. */
 typedef enum tn_status {
     TN_OK = 0,
     TN_ERROR_ARGUMENT, /* a value that the call cannot take */
@@ -38,7 +42,7 @@ typedef enum tn_status {
     TN_ERROR_UNSUPPORTED, /* also how a backend or a kernel declines */
 } tn_status;
 
-/* The version of the library that is loaded. TN_VERSION is that of the headers. */
+/* The version of the library that is loaded. */
 TN_API const char *tn_version(void);
 
 /* The message of this thread's latest failure, or "". Valid until its next failure. */

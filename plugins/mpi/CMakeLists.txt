@@ -1,4 +1,4 @@
-# It links Open MPI, which is slow to load, so tn_parallel_start loads it only in a job.
+# It links Open MPI, which is slow to load, so tn_distributed_start loads it only in a job.
 pkg_check_modules(OpenMpi IMPORTED_TARGET GLOBAL ompi-c)
 if(NOT OpenMpi_FOUND)
     message(STATUS "MPI plugin: not built, since Open MPI's headers are not installed")

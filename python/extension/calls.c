@@ -124,7 +124,7 @@ static bool read_attribute(const tn_attribute_def *def, PyObject *value, tn_attr
         return as_device(value, &attribute->device);
     default:
         return read_text(value, def->name, &text) &&
-               (!tn_set_text(attribute, text) || raise_status(TN_ERROR_ARGUMENT));
+               (!tn_attribute_set_text(attribute, text) || raise_status(TN_ERROR_ARGUMENT));
     }
 }
 

@@ -14,7 +14,7 @@ typedef struct suite_run {
     volatile sig_atomic_t stop;
 } suite_run;
 
-static void note_case(const tn_case_report *report, void *context)
+static void note_case(void *context, const tn_case_report *report)
 {
     suite_run *run = context;
     PyEval_RestoreThread(run->thread);
@@ -73,7 +73,7 @@ static PyObject *start_live_check(PyObject *arguments)
     tn_live_options options = {0};
     int keep_going, stop_at_nan, rerun;
     if (!parse(arguments, "zzlpppz", &options.against, &options.ops, &options.sample, &keep_going,
-               &stop_at_nan, &rerun, &options.out))
+               &stop_at_nan, &rerun, &options.folder))
         return NULL;
     options.keep_going = keep_going;
     options.stop_at_nan = stop_at_nan;
@@ -97,7 +97,7 @@ static tn_status print_live_check(FILE *stream, void *unused)
 static PyObject *live_check_so_far(PyObject *arguments)
 {
     (void)arguments;
-    tn_check_counts counts = tn_check_live_counts();
+    tn_check_counts counts = tn_live_counts();
     PyObject *report = printed(print_live_check, NULL);
     return report ? Py_BuildValue("(NN)", counts_object(&counts), report) : NULL;
 }
@@ -109,7 +109,7 @@ typedef struct drift_run {
     int input_count;
 } drift_run;
 
-static tn_tensor *call_function(tn_tensor *const *inputs, void *context)
+static tn_tensor *call_function(void *context, tn_tensor *const *inputs)
 {
     const drift_run *run = context;
     PyObject *arguments = PyErr_Occurred() ? NULL : tensors_object(inputs, run->input_count);

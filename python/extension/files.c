@@ -19,7 +19,7 @@ static PyObject *contents_of(tn_archive *archive, const char *only, bool with_te
         append(&metadata, Py_BuildValue("(NN)", text_object(key),
                                         text_object(tn_archive_metadata(archive, key))));
     for (int i = 0; metadata && tensors && i < count; i++)
-        append(&tensors, load_entry(archive, only ? only : tn_archive_name(archive, i)));
+        append(&tensors, load_entry(archive, only ? only : tn_archive_name_at(archive, i)));
     return Py_BuildValue("(sNN)", tn_archive_format(archive), tensors, metadata);
 }
 
@@ -40,7 +40,7 @@ static PyObject *read_archive(PyObject *arguments)
     if (status)
         return raise_status(status);
     PyObject *contents = contents_of(archive, only, with_tensors);
-    tn_archive_close(archive);
+    tn_archive_free(archive);
     return contents;
 }
 
@@ -74,11 +74,11 @@ static PyObject *write_archive(PyObject *arguments)
     tn_archive *archive = tn_archive_new();
     if (fill_archive(archive, tensors, metadata)) {
         PyThreadState *thread = PyEval_SaveThread();
-        tn_status status = tn_archive_save(archive, path, &(tn_save_options){.compress = compress});
+        tn_status status = tn_archive_save(path, archive, &(tn_save_options){.compress = compress});
         PyEval_RestoreThread(thread);
         result = status_result(status);
     }
-    tn_archive_close(archive);
+    tn_archive_free(archive);
     return result;
 }
 

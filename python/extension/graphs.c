@@ -181,7 +181,7 @@ static PyObject *save_graph(PyObject *arguments)
     if (!parse(arguments, "O&y", as_graph, &graph, &path))
         return NULL;
     PyThreadState *thread = PyEval_SaveThread();
-    tn_status status = tn_graph_save(graph, path);
+    tn_status status = tn_graph_save(path, graph);
     PyEval_RestoreThread(thread);
     return status_result(status);
 }

@@ -23,23 +23,22 @@ static tn_status create(const char *rule, const tensor_list *list, const double 
     tn_tensor *const *items = list->items;
     int count = list->count;
     if (strcmp(rule, "sgd") == 0)
-        return tn_sgd_create(items, count, &(tn_sgd_options){v[0], v[1], v[2], v[3] != 0, {0}},
-                             made);
+        return tn_sgd_new(items, count, &(tn_sgd_options){v[0], v[1], v[2], v[3] != 0, {0}}, made);
     if (strcmp(rule, "adagrad") == 0)
-        return tn_adagrad_create(items, count,
-                                 &(tn_adagrad_options){v[0], v[1], v[2], v[3], v[4], {0}}, made);
+        return tn_adagrad_new(items, count,
+                              &(tn_adagrad_options){v[0], v[1], v[2], v[3], v[4], {0}}, made);
     if (strcmp(rule, "rmsprop") == 0)
-        return tn_rmsprop_create(
-            items, count, &(tn_rmsprop_options){v[0], v[1], v[2], v[3], v[4], v[5] != 0, {0}},
-            made);
+        return tn_rmsprop_new(items, count,
+                              &(tn_rmsprop_options){v[0], v[1], v[2], v[3], v[4], v[5] != 0, {0}},
+                              made);
     if (strcmp(rule, "adadelta") == 0)
-        return tn_adadelta_create(items, count, &(tn_adadelta_options){v[0], v[1], v[2], v[3], {0}},
-                                  made);
+        return tn_adadelta_new(items, count, &(tn_adadelta_options){v[0], v[1], v[2], v[3], {0}},
+                               made);
     if (strcmp(rule, "nadam") == 0)
-        return tn_nadam_create(
-            items, count, &(tn_nadam_options){v[0], v[1], v[2], v[3], v[4], v[5], v[6] != 0, {0}},
-            made);
-    return (strcmp(rule, "adam") == 0 ? tn_adam_create : tn_adamw_create)(
+        return tn_nadam_new(items, count,
+                            &(tn_nadam_options){v[0], v[1], v[2], v[3], v[4], v[5], v[6] != 0, {0}},
+                            made);
+    return (strcmp(rule, "adam") == 0 ? tn_adam_new : tn_adamw_new)(
         items, count, &(tn_adam_options){v[0], v[1], v[2], v[3], v[4], {0}}, made);
 }
 

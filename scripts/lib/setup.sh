@@ -24,6 +24,8 @@ build_needs=(
 )
 # shellcheck disable=SC2034 # for the scripts that source this
 mpi_needs=("libopenmpi-dev module ompi-c" "openmpi-bin command mpirun")
+# shellcheck disable=SC2034 # for the scripts that source this
+abi_need="abigail-tools command abidiff"
 data_folder=${TENON_FASHION_MNIST:-/usr/share/datasets/fashion-mnist}
 # shellcheck disable=SC2034 # for the scripts that source this
 data_need="dataset-fashion-mnist file $data_folder/train-images-idx3-ubyte"

@@ -23,8 +23,8 @@ static const char *write_case(const char *changes)
               tn_archive_put(archive, "values", counting(TN_SHAPE(6))) ||
               tn_archive_put(archive, "labels", INTEGER_VECTOR(TN_INT64, 1, 1000000)) ||
               tn_archive_set_metadata(archive, "tenon.replay", text) ||
-              tn_archive_save(archive, "case.safetensors", NULL));
-    tn_archive_close(archive);
+              tn_archive_save("case.safetensors", archive, NULL));
+    tn_archive_free(archive);
     free(text);
     json_decref(all);
     return "case.safetensors";

@@ -67,7 +67,7 @@ static tn_attribute attribute_from(const tn_attribute_def *def, const json_t *va
     } else if (def->type == TN_ATTRIBUTE_NUMBER) {
         result.number = json_number_value(value);
     } else if (def->type == TN_ATTRIBUTE_TEXT) {
-        ASSERT_OK(tn_set_text(&result, json_string_value(value)));
+        ASSERT_OK(tn_attribute_set_text(&result, json_string_value(value)));
     } else if (def->type == TN_ATTRIBUTE_CHOICE) {
         while (strcmp(def->choices[result.integer], json_string_value(value)) != 0)
             cr_assert(def->choices[++result.integer]);
@@ -138,7 +138,7 @@ Test(pytorch, values_and_gradients_agree)
             run_example(&e, call);
         json_decref(call);
     }
-    tn_archive_close(e.archive);
+    tn_archive_free(e.archive);
     cr_expect_gt(examples, 100);
 }
 
@@ -154,5 +154,5 @@ Test(pytorch, every_built_in_op_has_an_example_or_else_a_reason)
                       !tn_archive_metadata(archive, first) != !tn_archive_metadata(archive, name),
                   "%s needs either an example or an excuse in tests/conformance/rows_*.py", name);
     }
-    tn_archive_close(archive);
+    tn_archive_free(archive);
 }

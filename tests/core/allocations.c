@@ -79,7 +79,7 @@ static tn_status train(double *result)
     parameters[1] = tn_parameter(tn_uniform(generator, TN_SHAPE(3), 2, 3, TN_FLOAT16));
     tn_tensor *loss = loss_of(parameters, generator);
     tn_optimizer *optimizer;
-    tn_status status = tn_adamw_create(parameters, 2, NULL, &optimizer);
+    tn_status status = tn_adamw_new(parameters, 2, NULL, &optimizer);
     for (int pass = 0; !status && pass < 2; pass++)
         status = tn_backward(loss);
     if (!status)

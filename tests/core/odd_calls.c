@@ -74,7 +74,7 @@ static void spoil_attribute(tn_sampler *s, tn_attribute_type type, tn_attribute 
     else if (type == TN_ATTRIBUTE_NUMBER)
         attribute->number = PICK(s, numbers);
     else if (type == TN_ATTRIBUTE_TEXT)
-        tn_set_text(attribute, PICK(s, texts));
+        tn_attribute_set_text(attribute, PICK(s, texts));
     else if (type != TN_ATTRIBUTE_DEVICE)
         attribute->integer = odd_integer(s);
 }

@@ -16,7 +16,7 @@ static long saved_position(void)
     tn_archive *file;
     ASSERT_OK(tn_archive_open("run.safetensors", NULL, &file));
     long position = strtol(tn_archive_metadata(file, "position"), NULL, 10);
-    tn_archive_close(file);
+    tn_archive_free(file);
     return position;
 }
 

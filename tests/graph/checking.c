@@ -63,7 +63,7 @@ static double trained(const char *against)
     for (int i = 0; i < 2; i++)
         weights[i] = tn_parameter(tn_normal(generator, TN_SHAPE(5, 64), 0, 1, 0));
     tn_optimizer *optimizer;
-    ASSERT_OK(tn_adamw_create(weights, 2, NULL, &optimizer));
+    ASSERT_OK(tn_adamw_new(weights, 2, NULL, &optimizer));
     tn_tensor *x = begin_with(TN_RANK0);
     x = tn_layer_norm(tn_add(tn_take(weights[0], ids, 0), x), TN_SHAPE(64), NULL, NULL, 1e-5);
     x = tn_tanh(tn_linear(tn_dropout(tn_relu(x), generator, 0.25, true), weights[1], NULL));
@@ -85,7 +85,7 @@ Test(checking, the_check_raises_no_alarm_and_changes_no_bit)
     double plain = trained(NULL);
     cr_expect_eq(trained("ref"), plain);
     cr_expect_eq(trained("cpu"), plain);
-    tn_check_counts counts = tn_check_live_counts();
+    tn_check_counts counts = tn_live_counts();
     cr_expect(counts.passed > 200 && counts.failed == 0, "%d passed", (int)counts.passed);
 }
 

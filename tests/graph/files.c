@@ -29,8 +29,8 @@ static void save_model(void)
     hidden = tn_trace_keep("hidden", tn_add(hidden, VECTOR(TN_FLOAT32, 1, -100)));
     hidden = tn_reshape(tn_clip(hidden, tn_scalar(0), tn_scalar(INFINITY)),
                         TN_SHAPE(tn_extent_multiply(tn_extent_of(x, 0), 2)));
-    ASSERT_OK(tn_graph_save(end_with(tn_divide(hidden, tn_extent_scalar(tn_extent_of(x, 0)))),
-                            "model.safetensors"));
+    ASSERT_OK(tn_graph_save("model.safetensors",
+                            end_with(tn_divide(hidden, tn_extent_scalar(tn_extent_of(x, 0))))));
 }
 
 static tn_graph *loaded(const char *path)
@@ -48,8 +48,8 @@ Test(files, a_saved_graph_runs_and_has_gradients_on_another_backend)
     tn_tensor *y = run_on(graph, counting(TN_SHAPE(2, 3)));
     EXPECT_VALUES(y, 5.5, 0, 14.5, 0);
     ASSERT_OK(tn_backward(total(y)));
-    EXPECT_VALUES(tn_grad_of(tn_graph_capture(graph, 0)), 1.5, 0, 2.5, 0, 3.5, 0);
-    ASSERT_OK(tn_graph_save(graph, "again.safetensors"));
+    EXPECT_VALUES(tn_grad_of(tn_graph_capture_at(graph, 0)), 1.5, 0, 2.5, 0, 3.5, 0);
+    ASSERT_OK(tn_graph_save("again.safetensors", graph));
     EXPECT_VALUES(run_on(loaded("again.safetensors"), counting(TN_SHAPE(1, 3))), 11, 0);
 }
 
@@ -57,14 +57,14 @@ Test(files, a_saved_training_step_goes_on_where_it_was)
 {
     tn_tensor *w = tn_parameter(VECTOR(TN_FLOAT32, 1, 2)), *generator = tn_generator(3);
     tn_optimizer *optimizer;
-    ASSERT_OK(tn_adamw_create(&w, 1, NULL, &optimizer));
+    ASSERT_OK(tn_adamw_new(&w, 1, NULL, &optimizer));
     tn_tensor *x = begin_with(TN_RANK0);
     tn_tensor *loss = total(tn_multiply(tn_add(x, w), tn_normal(generator, TN_SHAPE(2), 0, 1, 0)));
     ASSERT_OK(tn_backward(loss) || tn_optimizer_step(optimizer) ||
               tn_optimizer_zero_grad(optimizer));
     tn_graph *graph = end_with(loss);
     run_on(graph, tn_scalar(1));
-    ASSERT_OK(tn_graph_save(graph, "step.safetensors"));
+    ASSERT_OK(tn_graph_save("step.safetensors", graph));
     tn_graph *twin = loaded("step.safetensors");
     for (int step = 0; step < 3; step++) {
         double expected;
@@ -79,10 +79,10 @@ Test(files, a_graph_that_reads_a_held_gradient_loads_without_it)
     tn_tensor *w = tn_parameter(VECTOR(TN_FLOAT32, 1, 2));
     ASSERT_OK(tn_backward(total(w)));
     tn_tensor *x = begin_with(TN_RANK0);
-    ASSERT_OK(tn_graph_save(end_with(tn_add(x, tn_grad_of(w))), "update.safetensors"));
+    ASSERT_OK(tn_graph_save("update.safetensors", end_with(tn_add(x, tn_grad_of(w)))));
     tn_graph *graph = loaded("update.safetensors");
     EXPECT_ERROR(run_on(graph, tn_scalar(1)), TN_ERROR_AUTOGRAD, "no backward pass");
-    ASSERT_OK(tn_set_grad(tn_graph_capture(graph, 0), VECTOR(TN_FLOAT32, 3, 4)));
+    ASSERT_OK(tn_set_grad(tn_graph_capture_at(graph, 0), VECTOR(TN_FLOAT32, 3, 4)));
     EXPECT_VALUES(run_on(graph, tn_scalar(1)), 4, 5);
 }
 
@@ -99,13 +99,13 @@ Test(files, a_trace_may_load_but_not_save)
         tn_archive *archive = tn_archive_new();
         ASSERT_OK(tn_archive_put(archive, "a", outside));
         ASSERT_OK(tn_trace_begin());
-        EXPECT_FAILURE(tn_archive_save(archive, paths[i], NULL), TN_ERROR_UNSUPPORTED, paths[i],
+        EXPECT_FAILURE(tn_archive_save(paths[i], archive, NULL), TN_ERROR_UNSUPPORTED, paths[i],
                        "cannot be read while tracing");
-        EXPECT_FAILURE(tn_graph_save(graph, "b.safetensors"), TN_ERROR_UNSUPPORTED,
+        EXPECT_FAILURE(tn_graph_save("b.safetensors", graph), TN_ERROR_UNSUPPORTED,
                        "cannot be read while tracing");
         EXPECT_FAILURE(tn_trace_end(NULL), TN_ERROR_UNSUPPORTED, "cannot be read while tracing");
         EXPECT_VALUES(tn_load(paths[i], NULL), 0, 1, 2, 3);
-        tn_archive_close(archive);
+        tn_archive_free(archive);
     }
 }
 
@@ -118,8 +118,8 @@ static tn_status load_with(size_t start, size_t length, const char *replacement)
     char text[4096];
     snprintf(text, sizeof text, "%.*s%s%s", (int)start, json, replacement, json + start + length);
     ASSERT_OK(tn_archive_set_metadata(archive, TN_GRAPH_KEY, text) ||
-              tn_archive_save(archive, "changed.safetensors", NULL));
-    tn_archive_close(archive);
+              tn_archive_save("changed.safetensors", archive, NULL));
+    tn_archive_free(archive);
     tn_graph *graph;
     tn_status status = tn_graph_load("changed.safetensors", &graph);
     if (!status)
@@ -134,7 +134,7 @@ static char *model_json(void)
     tn_archive *archive;
     ASSERT_OK(tn_archive_open("model.safetensors", NULL, &archive));
     snprintf(json, sizeof json, "%s", tn_archive_metadata(archive, TN_GRAPH_KEY));
-    tn_archive_close(archive);
+    tn_archive_free(archive);
     return json;
 }
 
@@ -188,7 +188,7 @@ Test(files, captures_that_share_written_memory_are_not_parted)
     ASSERT_OK(tn_assign(state, begin_with(TN_SHAPE(2))));
     tn_graph *graph = end_with(tn_copy(flipped));
     EXPECT_VALUES(run_on(graph, VECTOR(TN_FLOAT32, 5, 6)), 6, 5);
-    EXPECT_FAILURE(tn_graph_save(graph, "shared.safetensors"), TN_ERROR_UNSUPPORTED,
+    EXPECT_FAILURE(tn_graph_save("shared.safetensors", graph), TN_ERROR_UNSUPPORTED,
                    "share memory");
 }
 

@@ -121,7 +121,7 @@ Test(passes, adamw_is_one_pass_a_parameter_and_later_steps_allocate_nothing)
                             tn_parameter(counting(TN_SHAPE(7, 3)))};
     tn_tensor *data = counting(TN_SHAPE(24, 5));
     tn_optimizer *optimizer;
-    ASSERT_OK(tn_adamw_create(weights, 2, NULL, &optimizer));
+    ASSERT_OK(tn_adamw_new(weights, 2, NULL, &optimizer));
     tn_tensor *x = begin_with_batch(TN_SHAPE(4, 5));
     tn_tensor *loss =
         tn_mean(tn_matmul(tn_relu(tn_matmul(x, weights[0])), weights[1]), TN_ALL_AXES, false);

@@ -63,7 +63,7 @@ Test(running, a_traced_step_trains_its_parameters)
     tn_optimizer *optimizer;
     tn_sgd_options options = TN_SGD_DEFAULTS;
     options.rate = 0.25;
-    ASSERT_OK(tn_sgd_create(&w, 1, &options, &optimizer));
+    ASSERT_OK(tn_sgd_new(&w, 1, &options, &optimizer));
     tn_tensor *x = begin_with(TN_SHAPE(2));
     ASSERT_OK(tn_optimizer_zero_grad(optimizer));
     tn_tensor *loss = total(tn_square(tn_subtract(w, x)));
@@ -145,8 +145,8 @@ Test(running, kept_nodes_have_values_and_gradients_with_any_pass_off)
         ASSERT_OK(tn_graph_forward(graph));
         ASSERT_OK(tn_graph_backward(graph, "y", NULL));
         EXPECT_VALUES(tn_graph_value(graph, "hidden"), 3, 6);
-        EXPECT_VALUES(tn_graph_gradient(graph, "hidden"), 6, 12);
-        EXPECT_VALUES(tn_graph_gradient(graph, "x"), 18, 36);
+        EXPECT_VALUES(tn_graph_grad(graph, "hidden"), 6, 12);
+        EXPECT_VALUES(tn_graph_grad(graph, "x"), 18, 36);
     }
     EXPECT_TEXT(listing_of(graph, (tn_graph_print_options){.gradients = true}), "gradient of \"x\"",
                 "[18. 36.]");
@@ -254,8 +254,8 @@ Test(running, a_backward_pass_by_name_may_cross_an_earlier_run)
     ASSERT_OK(tn_graph_skip_passes(graph, "lower") || tn_graph_set(graph, "x", x) ||
               tn_graph_set(graph, "z", z) || tn_graph_forward(graph) ||
               tn_graph_backward(graph, "y", NULL));
-    EXPECT_VALUES(tn_graph_gradient(graph, "x"), 12); /* of x³ */
-    EXPECT_VALUES(tn_graph_gradient(graph, "z"), 2);
+    EXPECT_VALUES(tn_graph_grad(graph, "x"), 12); /* of x³ */
+    EXPECT_VALUES(tn_graph_grad(graph, "z"), 2);
 }
 
 static void *run_often(void *graph)

@@ -71,8 +71,8 @@ Test(commands, show_gives_statistics_values_and_metadata)
                   0, "tensor: 0 of 6 differ");
     tn_archive *archive = tn_archive_new();
     ASSERT_OK(tn_archive_put(archive, "dense:0\033[2J", tn_scalar(1)));
-    ASSERT_OK(tn_archive_save(archive, "a:b.safetensors", NULL));
-    tn_archive_close(archive);
+    ASSERT_OK(tn_archive_save("a:b.safetensors", archive, NULL));
+    tn_archive_free(archive);
     EXPECT_SCRIPT("tenon show 'a:b.safetensors:dense:0\033[2J'", 0, "dense:0\\x1b[2J: float32");
 }
 

@@ -34,7 +34,7 @@ static void expect_samples(const char *path)
     EXPECT_SHAPE(tn_archive_get(archive, "empty"), "(0, 3)");
     EXPECT_SHAPE(tn_archive_get(archive, "rank0"), "()");
     EXPECT_VALUES(tn_archive_get(archive, "rank0"), 2.5);
-    tn_archive_close(archive);
+    tn_archive_free(archive);
 }
 
 Test(formats, every_dtype_of_other_writers_reads_exactly)
@@ -71,26 +71,26 @@ Test(formats, an_npy_has_the_bytes_that_numpy_writes)
 Test(formats, an_archive_keeps_its_tensors_order_and_metadata)
 {
     tn_archive *archive = opened("stored.npz");
-    ASSERT_OK(tn_archive_save(archive, "plain.npz", NULL));
-    ASSERT_OK(tn_archive_save(archive, "packed.npz", &(tn_save_options){.compress = true}));
-    tn_archive_close(archive);
+    ASSERT_OK(tn_archive_save("plain.npz", archive, NULL));
+    ASSERT_OK(tn_archive_save("packed.npz", archive, &(tn_save_options){.compress = true}));
+    tn_archive_free(archive);
     expect_samples("plain.npz");
     expect_samples("packed.npz");
 
     archive = opened("all.safetensors");
     ASSERT_OK(tn_archive_put(archive, "a/\"ü\"", tn_scalar_int(7)));
     ASSERT_OK(tn_archive_set_metadata(archive, "graph", "{\"nodes\": []}\n"));
-    ASSERT_OK(tn_archive_save(archive, "again.safetensors", NULL));
-    tn_archive_close(archive);
+    ASSERT_OK(tn_archive_save("again.safetensors", archive, NULL));
+    tn_archive_free(archive);
     expect_samples("again.safetensors");
     archive = opened("again.safetensors");
-    cr_expect_str_eq(tn_archive_name(archive, 15), "a/\"ü\"");
-    cr_expect_null(tn_archive_name(archive, 16));
+    cr_expect_str_eq(tn_archive_name_at(archive, 15), "a/\"ü\"");
+    cr_expect_null(tn_archive_name_at(archive, 16));
     cr_expect_str_eq(tn_archive_metadata(archive, tn_archive_next_key(archive, NULL)), "größe");
     cr_expect_str_eq(tn_archive_metadata(archive, tn_archive_next_key(archive, "note")),
                      "{\"nodes\": []}\n");
     cr_expect_null(tn_archive_next_key(archive, "graph"));
-    tn_archive_close(archive);
+    tn_archive_free(archive);
 }
 
 Test(formats, views_and_odd_shapes_come_back_from_every_format)
@@ -130,15 +130,15 @@ Test(formats, misaligned_floats_and_wide_bools_are_mended)
     tn_archive *archive = opened(write_file("odd.safetensors", file, sizeof file - 1));
     EXPECT_INTEGERS(tn_sum(tn_archive_get(archive, "b"), TN_ALL_AXES, false), 2);
     EXPECT_VALUES(tn_square(tn_archive_get(archive, "f")), 2.25);
-    tn_archive_close(archive);
+    tn_archive_free(archive);
 }
 
 Test(formats, an_archive_may_hold_nothing)
 {
     tn_archive *archive = tn_archive_new();
-    ASSERT_OK(tn_archive_save(archive, "none.npz", NULL));
-    ASSERT_OK(tn_archive_save(archive, "none.safetensors", NULL));
-    tn_archive_close(archive);
+    ASSERT_OK(tn_archive_save("none.npz", archive, NULL));
+    ASSERT_OK(tn_archive_save("none.safetensors", archive, NULL));
+    tn_archive_free(archive);
     EXPECT_ERROR(tn_load("none.npz", NULL), TN_ERROR_ARGUMENT, "0 tensors");
     EXPECT_ERROR(tn_load("none.safetensors", NULL), TN_ERROR_ARGUMENT, "0 tensors");
 }

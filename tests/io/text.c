@@ -21,11 +21,11 @@ Test(text, values_print_as_numpy_prints_them)
     tn_archive *archive;
     ASSERT_OK(tn_archive_open("printed.npz", NULL, &archive));
     for (int i = 0; i < tn_archive_count(archive); i++) {
-        tn_tensor *x = tn_archive_get(archive, tn_archive_name(archive, i));
+        tn_tensor *x = tn_archive_get(archive, tn_archive_name_at(archive, i));
         snprintf(ours + strlen(ours), sizeof ours - strlen(ours), "%s",
                  printed(x, &(tn_print_options){.values_only = true}));
     }
-    tn_archive_close(archive);
+    tn_archive_free(archive);
     cr_expect_str_eq(ours, read_file("printed.out", NULL), "%s", ours);
 }
 

@@ -80,7 +80,7 @@ Test(live, the_filter_takes_names_and_patterns_and_a_name_covers_its_backward)
     const char *chosen[] = {"tanh", "tanh.backward", "softmax", "softmax_backward"};
     for (int i = 0; i < 4; i++)
         cr_expect_eq(row_of(chosen[i]).passed, 1, "%s", chosen[i]);
-    cr_expect_eq(tn_check_live_counts().passed, 4);
+    cr_expect_eq(tn_live_counts().passed, 4);
     cr_expect(row_of("log1p").calls == 1 && row_of("log1p").passed == 0);
 }
 
@@ -134,7 +134,7 @@ Test(live, the_first_infinity_and_the_first_nan_are_noted_where_they_are_made)
                      "at index (1, 0), where it was given 100."),
               "%s", first.message);
     cr_expect(strstr(second.message, "subtract: it made a NaN"), "%s", second.message);
-    cr_expect(!tn_live_event_at(2, &first) && tn_check_live_counts().failed == 0);
+    cr_expect(!tn_live_event_at(2, &first) && tn_live_counts().failed == 0);
 }
 
 Test(live, a_nan_stops_the_program_in_every_float_dtype_with_no_second_backend)
@@ -197,7 +197,7 @@ static double train(void)
         tn_broadcast_to(tn_normal(generator, TN_SHAPE(9, 1), 0, 1, TN_FLOAT32), TN_SHAPE(9, 70));
     tn_optimizer *optimizer;
     double loss = 0;
-    ASSERT_OK(tn_adamw_create(&weight, 1, NULL, &optimizer));
+    ASSERT_OK(tn_adamw_new(&weight, 1, NULL, &optimizer));
     for (int step = 0; step < 2; step++) {
         tn_tensor *y = tn_relu(tn_dropout(tn_matmul(x, weight), generator, 0.5, true));
         tn_tensor *total = tn_sum(y, TN_ALL_AXES, false);
@@ -220,7 +220,7 @@ Test(live, a_failure_is_saved_for_replay_and_the_tally_as_json)
 {
     use_faulty("one_element");
     tn_tensor *x = counting(TN_SHAPE(20));
-    ASSERT_OK(tn_live_start(&(tn_live_options){.out = "failures"}));
+    ASSERT_OK(tn_live_start(&(tn_live_options){.folder = "failures"}));
     tn_scope_label(tn_scope_open(), "not UTF-8: \xff\"");
     EXPECT_ERROR(tn_relu(x), TN_ERROR_CHECK, "saved as failures/");
     tn_live_event event;

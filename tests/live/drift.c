@@ -14,7 +14,7 @@ static tn_device *device_named(const char *name)
     return device;
 }
 
-static tn_tensor *relu_of_double(tn_tensor *const *inputs, void *context)
+static tn_tensor *relu_of_double(void *context, tn_tensor *const *inputs)
 {
     (void)context;
     return tn_relu(tn_multiply(inputs[0], inputs[1]));
@@ -25,7 +25,7 @@ Test(drift, exact_arithmetic_gives_the_same_results)
     tn_tensor *inputs[] = {tn_matrix_transpose(counting(TN_SHAPE(4, 5))), tn_scalar(2)};
     ASSERT_OK(tn_compare_backends(relu_of_double, inputs, 2, NULL, &drift));
     cr_expect(drift.verdict == TN_DRIFT_NONE && drift.calls == 3 && !drift.first.site.number);
-    cr_expect_str_eq(drift.backend, "cpu:0");
+    cr_expect_str_eq(drift.device, "cpu:0");
     cr_expect_str_eq(drift.against, "ref:0");
 }
 
@@ -45,7 +45,7 @@ Test(drift, a_fault_is_found_on_either_side_and_its_size_is_measured)
 }
 
 /* 2^24 and many ones. ref's sum is exact; in float32 a one that meets 2^24 alone is lost. */
-static tn_tensor *is_whole_sum(tn_tensor *const *inputs, void *context)
+static tn_tensor *is_whole_sum(void *context, tn_tensor *const *inputs)
 {
     tn_tensor *whole = tn_equal(tn_sum(inputs[0], TN_ALL_AXES, false), tn_scalar(0x1p24 + 1000));
     double value = 0;
@@ -61,7 +61,7 @@ static tn_tensor *lopsided(void)
     return x;
 }
 
-static void count_step(const tn_drift_step *step, void *context)
+static void count_step(void *context, const tn_drift_step *step)
 {
     *(int64_t *)context += step->different > 0;
 }
@@ -88,7 +88,7 @@ Test(drift, runs_that_part_after_a_flip_are_compared_that_far)
               drift.parted_text);
 }
 
-static tn_tensor *counts_its_runs(tn_tensor *const *inputs, void *runs)
+static tn_tensor *counts_its_runs(void *runs, tn_tensor *const *inputs)
 {
     return tn_add(inputs[0], tn_scalar(++*(int *)runs));
 }
@@ -103,7 +103,7 @@ Test(drift, a_function_that_differs_by_itself_is_not_put_down_to_rounding)
     cr_expect_eq(drift.verdict, TN_DRIFT_PROGRAM);
 }
 
-static tn_tensor *gradient_then_write(tn_tensor *const *inputs, void *context)
+static tn_tensor *gradient_then_write(void *context, tn_tensor *const *inputs)
 {
     (void)context;
     tn_tensor *x = tn_add(inputs[0], tn_ones(TN_SHAPE(2), TN_FLOAT32));

@@ -22,7 +22,7 @@ static tn_status log_of_sums(void *context, tn_tensor *const *inputs, tn_tensor 
     return tn_status_of(outputs[0]);
 }
 
-static tn_tensor *compiled(tn_function function, tn_tensor *const *inputs)
+static tn_tensor *compiled(tn_trace_function function, tn_tensor *const *inputs)
 {
     tn_graph *graph;
     tn_tensor *output;
@@ -66,7 +66,7 @@ Test(graphs, a_step_that_works_in_place_is_checked_and_can_be_the_origin_of_a_na
     EXPECT_ERROR(compiled(log_of_sums, inputs), TN_ERROR_CHECK, "log", "made a NaN");
 }
 
-static tn_tensor *compiled_dense_layer(tn_tensor *const *inputs, void *context)
+static tn_tensor *compiled_dense_layer(void *context, tn_tensor *const *inputs)
 {
     (void)context;
     return compiled(dense_layer, inputs);

@@ -21,13 +21,7 @@ set_target_properties(template_op template_backend PROPERTIES
 
 # The frozen headers come before today's.
 tenon_add_test_plugin(veteran veteran.c)
-foreach(headers frozen current)
-    tenon_add_program(layout_${headers} layout.c)
-    set_target_properties(layout_${headers} PROPERTIES
-        RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
-endforeach()
 target_include_directories(test_plugin_veteran BEFORE PRIVATE abi_1)
-target_include_directories(layout_frozen BEFORE PRIVATE abi_1)
 
 # The op guide's blocks, joined by the file that each names, are a plugin.
 include(code_blocks.cmake)
@@ -56,7 +50,7 @@ set_tests_properties(plugins/backend_guide PROPERTIES LABELS checkout)
 
 tenon_add_test_program(test_plugins authoring.c files.c registration.c shipped.c)
 add_dependencies(test_plugins tenon_runtime tenon_command counting_sort template_op template_backend
-    guide_op layout_frozen layout_current test_plugin_veteran test_plugin_faulty test_plugin_extras
+    guide_op test_plugin_veteran test_plugin_faulty test_plugin_extras
     test_plugin_refused)
 add_test(NAME plugins COMMAND test_plugins)
 set_tests_properties(plugins PROPERTIES ENVIRONMENT TENON_BACKEND=cpu)

@@ -211,7 +211,7 @@ Test(authoring, parallel_runs_are_cut_by_grain_in_the_default_mode)
     cr_expect_arr_eq(marks, expected, sizeof marks);
 }
 
-static void count_skip(const tn_case_report *report, void *why)
+static void count_skip(void *why, const tn_case_report *report)
 {
     if (report->verdict == TN_VERDICT_SKIPPED)
         cr_expect(strstr(report->message, why), "%s", report->message);

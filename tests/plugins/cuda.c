@@ -24,7 +24,7 @@ static const char source[] = "\xEF\xBB\xBF"
                              "}";
 static tn_cuda_kernel kernel;
 
-static tn_status copy_on(void *stream, void *context)
+static tn_status copy_on(void *context, void *stream)
 {
     const arrays *a = context;
     cudaError_t error = cudaMemcpyAsync(a->to, a->from, (size_t)a->count * sizeof(float),

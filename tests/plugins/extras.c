@@ -1,4 +1,5 @@
 /* Ops of each kind that a plugin can have, and a named kernel for a built-in op. */
+#include <tenon/infer.h>
 #include <tenon/plugin.h>
 #include <tenon/samples.h>
 #include <tenon/tenon.h>

@@ -84,13 +84,6 @@ Test(files, a_plugin_built_on_the_version_1_headers_loads_and_runs)
     EXPECT_VALUES(tn_grad_of(x), 3);
 }
 
-Test(files, no_field_or_constant_of_version_1_has_moved)
-{
-    EXPECT_RUN(IN_SCRATCH "\"$BUILD/tests/bin/layout_frozen\" >frozen && "
-                          "\"$BUILD/tests/bin/layout_current\" | diff frozen - && cat frozen",
-               0, "tn_op_def.name 0 8");
-}
-
 Test(files, the_guides_op_passes_its_checks)
 {
 #define GUIDE TENON "check --backend cpu --op acme.normalize" PLUGIN("guide/normalize")

@@ -1,4 +1,5 @@
 /* A plugin with the defect that TENON_TEST_FAULT names. */
+#include <tenon/infer.h>
 #include <tenon/plugin.h>
 
 #include <string.h>

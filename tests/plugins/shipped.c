@@ -100,6 +100,6 @@ Test(shipped, the_live_check_covers_a_reference_with_no_fallback)
     tn_tensor *x = tn_from_data((float[]){1, 2, 3}, TN_SHAPE(3, 1), TN_FLOAT32);
     ASSERT_OK(tn_check_against("ref"));
     EXPECT_VALUES(tn_call("ssm.selective_scan", (tn_tensor *[]){x, x, x, x}, 4, NULL), 1, 12, 81);
-    cr_expect_geq(tn_check_live_counts().passed, 1);
-    cr_expect_eq(tn_check_live_counts().skipped, 0);
+    cr_expect_geq(tn_live_counts().passed, 1);
+    cr_expect_eq(tn_live_counts().skipped, 0);
 }

@@ -107,14 +107,15 @@ Test(files, safetensors_keeps_sparse_tensors_among_dense_ones)
               tn_archive_put(archive, "dense", counting(TN_SHAPE(2))) ||
               tn_archive_put(archive, "none", SPARSE(TN_SHAPE(1, 1, 2), 0, 0)) ||
               tn_archive_set_metadata(archive, "note", "kept"));
-    ASSERT_OK(tn_archive_save(archive, "all.safetensors", NULL));
+    ASSERT_OK(tn_archive_save("all.safetensors", archive, NULL));
     ASSERT_OK(tn_archive_put(archive, "huge.values", tn_scalar(1)));
-    EXPECT_FAILURE(tn_archive_save(archive, "all.safetensors", NULL), TN_ERROR_ARGUMENT,
+    EXPECT_FAILURE(tn_archive_save("all.safetensors", archive, NULL), TN_ERROR_ARGUMENT,
                    "\"huge.values\", which is taken");
-    tn_archive_close(archive);
+    tn_archive_free(archive);
 
     ASSERT_OK(tn_archive_open("all.safetensors", NULL, &archive));
-    cr_expect(tn_archive_count(archive) == 3 && strcmp(tn_archive_name(archive, 1), "dense") == 0);
+    cr_expect(tn_archive_count(archive) == 3 &&
+              strcmp(tn_archive_name_at(archive, 1), "dense") == 0);
     cr_expect(tn_archive_sparse_count(archive, "huge") == 2 &&
               tn_archive_sparse_count(archive, "dense") == -1);
     cr_expect(strcmp(tn_archive_next_key(archive, NULL), "note") == 0 &&
@@ -125,7 +126,7 @@ Test(files, safetensors_keeps_sparse_tensors_among_dense_ones)
     cr_expect(same_bits(tn_sparse_values(back), VECTOR(TN_BFLOAT16, 0, 3)));
     EXPECT_SPARSE(tn_archive_get(archive, "none"), 0, 0, 0);
     EXPECT_VALUES(tn_archive_get(archive, "dense"), 0, 1);
-    tn_archive_close(archive);
+    tn_archive_free(archive);
 }
 
 /* A file of one sparse matrix, with the first `from` in its header replaced. */

@@ -35,7 +35,7 @@ Test(gradients, an_optimiser_steps_the_stored_values)
 {
     tn_tensor *p = tn_parameter(SPARSE(SQUARE, 0, 2, 3, 0)), *values = tn_sparse_values(p);
     tn_optimizer *optimizer;
-    ASSERT_OK(tn_adamw_create(&values, 1, NULL, &optimizer));
+    ASSERT_OK(tn_adamw_new(&values, 1, NULL, &optimizer));
     tn_tensor *loss = total(tn_matmul(p, DENSE(SQUARE, 1, 1, -1, -1)));
     ASSERT_OK(tn_backward(loss) || tn_optimizer_step(optimizer));
     tn_optimizer_free(optimizer);

@@ -66,7 +66,7 @@ Test(refusals, every_op_takes_a_sparse_input_or_refuses_it_by_name)
     cr_expect(taken > 60 && refused > 100, "%d and %d", taken, refused);
 }
 
-static void visit(void *element, void *context)
+static void visit(void *context, void *element)
 {
     (void)element, (void)context;
     cr_assert_fail();
@@ -108,8 +108,8 @@ Test(refusals, calls_that_need_memory_refuse_by_name)
     REFUSED(tn_save("s.npz", s, NULL), ".npz");
     REFUSED(tn_save("s.csv", s, NULL), ".csv");
     tn_optimizer *optimizer;
-    REFUSED(tn_adamw_create(&p, 1, NULL, &optimizer), "adamw");
-    REFUSED(tn_sgd_create(&p, 1, NULL, &optimizer), "sgd");
+    REFUSED(tn_adamw_new(&p, 1, NULL, &optimizer), "adamw");
+    REFUSED(tn_sgd_new(&p, 1, NULL, &optimizer), "sgd");
     fclose(stream);
     EXPECT_SPARSE(s, 2, 0, 2, 3, 0);
     EXPECT_VALUES(d, 1, 2, 3, 4);

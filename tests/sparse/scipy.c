@@ -63,12 +63,12 @@ Test(scipy, every_form_of_file_is_read_and_written)
     ASSERT_OK(tn_archive_open("expected.safetensors", NULL, &all));
     int forms = 0;
     for (int i = 0; i < tn_archive_count(all); i++) {
-        if (strchr(tn_archive_name(all, i), '_')) {
-            check_form(tn_archive_name(all, i));
+        if (strchr(tn_archive_name_at(all, i), '_')) {
+            check_form(tn_archive_name_at(all, i));
             forms++;
         }
     }
-    tn_archive_close(all);
+    tn_archive_free(all);
     cr_expect_eq(forms, 14);
 }
 

@@ -32,7 +32,7 @@ static bool is_random(const check *c)
     return c->options.minutes > 0 || c->options.cases > 0;
 }
 
-static void begin(const tn_check_sides *sides, void *context)
+static void begin(void *context, const tn_check_sides *sides)
 {
     check *c = context;
     c->report = report_new(tn_suite_name(c->options.suite), sides);
@@ -116,7 +116,7 @@ static void take_failure(check *c, const tn_case_report *failed)
     json_decref(failure);
 }
 
-static void take_case(const tn_case_report *done, void *context)
+static void take_case(void *context, const tn_case_report *done)
 {
     check *c = context;
     report_row row = {done->op, done->dtype, .route = done->route, .worst = done->worst};
@@ -231,7 +231,7 @@ static int run(int count, char **words)
     for (int option; (option = next_option(&check_command, count, words, options, false)) != -1;) {
         /* clang-format off */
         switch (option) {
-        case 'b': c.isolation.backend = optarg; break;
+        case 'b': c.isolation.device = optarg; break;
         case 'a': c.isolation.against = optarg; break;
         case 'u': c.options.suite = suite_named(optarg); break;
         case 'o': c.options.op = optarg; break;

@@ -90,7 +90,7 @@ static void show_step(listing *l, const tn_drift_step *step)
     l->sampled |= step->sampled;
 }
 
-static void take_step(const tn_drift_step *step, void *context)
+static void take_step(void *context, const tn_drift_step *step)
 {
     listing *l = context;
     bool first = step->different && !l->differs;
@@ -125,7 +125,7 @@ static void print_drift(const listing *l, const tn_drift *drift)
     if (l->sampled)
         puts("* a sample of the elements");
     printf("%sCompared %" PRId64 " calls on %s against %s.\n", l->last_shown ? "\n" : "",
-           drift->calls, drift->backend, drift->against);
+           drift->calls, drift->device, drift->against);
     print_finding("Largest difference", &drift->largest.site, largest);
     print_finding("First flip", &drift->flip.site, drift->flip_text);
     if (drift->first.site.number && !drift->flip.site.number)
@@ -139,7 +139,7 @@ static json_t *drift_json(const listing *l, const tn_drift *drift)
 {
     return json_pack("{ss so so so sI sI so so so so so sO}", "verdict", verdicts[drift->verdict],
                      "explanation", json_text(drift->explanation), "backend",
-                     json_text(drift->backend), "against", json_text(drift->against), "calls",
+                     json_text(drift->device), "against", json_text(drift->against), "calls",
                      (json_int_t)drift->calls, "unchecked", (json_int_t)drift->unchecked, "first",
                      step_json(&drift->first), "largest", step_json(&drift->largest), "flip",
                      with_message(step_json(&drift->flip), drift->flip_text), "parted",
@@ -181,7 +181,7 @@ static int compare_process(const request *r, char paths[2][PATH_MAX], outcome *o
         o->verdict = drift.verdict;
     }
     o->calls += drift.calls;
-    o->two_devices |= strcmp(drift.backend, drift.against) != 0;
+    o->two_devices |= strcmp(drift.device, drift.against) != 0;
     return EXIT_SUCCESS;
 }
 

@@ -292,8 +292,8 @@ static int run(int count, char **words)
     r.tensors = json_array();
     int result = diff(&r);
     json_decref(r.tensors);
-    tn_archive_close(r.sides[0].archive);
-    tn_archive_close(r.sides[1].archive);
+    tn_archive_free(r.sides[0].archive);
+    tn_archive_free(r.sides[1].archive);
     return result;
 }
 

@@ -137,7 +137,7 @@ static const char *parse_attribute(const tn_attribute_def *def, const char *word
     case TN_ATTRIBUTE_LIST:
         return parse_list(word, &value->list) ? NULL : "up to 16 whole numbers, such as 2,3";
     case TN_ATTRIBUTE_TEXT:
-        if (tn_set_text(value, word))
+        if (tn_attribute_set_text(value, word))
             exit(complain("--%s: %s", def->name, tn_last_error()));
         return NULL;
     case TN_ATTRIBUTE_DEVICE:
@@ -267,7 +267,7 @@ static tn_tensor *input_from(const request *r, int number)
     if (is_table(&from) && !r->load.table_dtype && tn_dtype_of(x) == TN_INT64 &&
         !tn_dtype_in(TN_INT64, allowed) && tn_dtype_in(TN_FLOAT64, allowed))
         x = tn_astype(x, TN_FLOAT64);
-    tn_archive_close(from.archive);
+    tn_archive_free(from.archive);
     return x;
 }
 
@@ -320,7 +320,7 @@ static int run(int count, char **words)
     if (!status)
         status = deliver(&r.results, results, "op", r.def->name);
     int result = status ? complain_of_last_error() : EXIT_SUCCESS;
-    tn_archive_close(results);
+    tn_archive_free(results);
     tn_scope_close(scope);
     return result;
 }

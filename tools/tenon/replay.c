@@ -64,13 +64,13 @@ static int run(int count, char **words)
                                             {"out", required_argument, NULL, 'd'},
                                             {"json", no_argument, NULL, 'j'},
                                             COMMON_OPTIONS};
-    tn_isolation isolation = {.backend = tn_setting("TENON_BACKEND")};
+    tn_isolation isolation = {.device = tn_setting("TENON_BACKEND")};
     const char *out = NULL;
     bool as_json = false;
     for (int option; (option = next_option(&replay_command, count, words, options, false)) != -1;) {
         /* clang-format off */
         switch (option) {
-        case 'b': isolation.backend = optarg; break;
+        case 'b': isolation.device = optarg; break;
         case 'a': isolation.against = optarg; break;
         case 't': isolation.timeout = positive_number("--timeout"); break;
         case 'i': isolation.timeout = -1; break;

@@ -39,12 +39,12 @@ static tn_status print_result(const delivery *d, const char *name, tn_tensor *x,
 
 tn_status deliver(const delivery *d, tn_archive *results, const char *key, const char *subject)
 {
-    tn_status status = d->path ? tn_archive_save(results, d->path, &d->save) : TN_OK;
+    tn_status status = d->path ? tn_archive_save(d->path, results, &d->save) : TN_OK;
     if (status || (d->path && !d->as_json))
         return status;
     json_t *list = json_array();
     for (int i = 0; !status && i < tn_archive_count(results); i++) {
-        const char *name = tn_archive_name(results, i);
+        const char *name = tn_archive_name_at(results, i);
         if (!d->as_json && tn_archive_count(results) > 1)
             printf(d->exact ? "%s# %s\n" : "%s%s: ", i ? "\n" : "", name);
         status = print_result(d, name, tn_archive_get(results, name), list);

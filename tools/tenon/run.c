@@ -13,7 +13,7 @@ typedef struct request {
 
 static int port_named(const tn_graph *graph, const char *name, tn_port_info *info)
 {
-    for (int i = 0; tn_graph_port(graph, TN_PORT_INPUT, i, info) == TN_OK; i++)
+    for (int i = 0; tn_graph_port_at(graph, TN_PORT_INPUT, i, info) == TN_OK; i++)
         if (strcmp(info->name, name) == 0)
             return i;
     return -1;
@@ -37,7 +37,7 @@ static tn_tensor *input_from(const request *r, const char *word, const tn_port_i
     if (is_table(&from) && port->shape.rank == 2 && tn_rank(x) == 1)
         x = tn_reshape(x, !port->dimensions[1] && port->shape.sizes[1] == 1 ? TN_SHAPE(-1, 1)
                                                                             : TN_SHAPE(1, -1));
-    tn_archive_close(from.archive);
+    tn_archive_free(from.archive);
     return x;
 }
 
@@ -55,7 +55,7 @@ static tn_status take_argument(const request *r, tn_graph *graph, char *word, bo
     if (equals)
         *equals = '\0';
     else
-        tn_graph_port(graph, TN_PORT_INPUT, 0, &port);
+        tn_graph_port_at(graph, TN_PORT_INPUT, 0, &port);
     const char *name = equals ? word : port.name, *value = equals ? equals + 1 : word;
     int position = port_named(graph, name, &port);
     int64_t size;
@@ -86,7 +86,7 @@ static tn_status run_graph(const request *r, tn_graph *graph, int count, char **
     for (tn_port_kind kind = TN_PORT_OUTPUT; kind <= last; kind++) {
         tn_port_info port;
         for (int i = 0; !status && i < tn_graph_port_count(graph, kind); i++)
-            if (!(status = tn_graph_port(graph, kind, i, &port)))
+            if (!(status = tn_graph_port_at(graph, kind, i, &port)))
                 status = tn_archive_put(results, port.name, tn_graph_value(graph, port.name));
     }
     return status;
@@ -124,7 +124,7 @@ static int run(int count, char **words)
     if (!status)
         status = deliver(&r.results, results, "graph", words[optind]);
     int result = status ? complain_of_last_error() : EXIT_SUCCESS;
-    tn_archive_close(results);
+    tn_archive_free(results);
     tn_graph_free(graph);
     tn_scope_close(scope);
     return result;

@@ -214,7 +214,7 @@ static int run(int count, char **words)
     source from;
     int result = open_source(words[optind], &r.load, &from) ? complain_of_last_error()
                                                             : show_source(&r, words[optind], &from);
-    tn_archive_close(from.archive);
+    tn_archive_free(from.archive);
     return result;
 }
 

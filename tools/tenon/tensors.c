@@ -89,7 +89,7 @@ tn_status open_source(const char *word, const tn_load_options *options, source *
 
 const char *name_in(const source *from, int position)
 {
-    return from->picked ? from->picked : tn_archive_name(from->archive, position);
+    return from->picked ? from->picked : tn_archive_name_at(from->archive, position);
 }
 
 bool is_table(const source *from)

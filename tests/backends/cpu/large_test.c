@@ -17,13 +17,13 @@ static void expect_right_and_repeatable(operation op, tn_shape a_shape, tn_shape
 {
     tn_scope *scope = tn_scope_open();
     tn_tensor *a = noise(1, a_shape, dtype), *b = noise(2, b_shape, dtype);
-    const int64_t passed = tn_check_live_counts().passed;
+    const int64_t passed = tn_live_counts().passed;
     cr_assert_eq(tn_set_thread_count(2), TN_OK);
     cr_assert_eq(tn_check_against("ref"), TN_OK);
     tn_tensor *checked = op(a, b);
     cr_assert_eq(tn_check_against(NULL), TN_OK);
     const void *expected = bytes_of(checked);
-    cr_assert_gt(tn_check_live_counts().passed, passed);
+    cr_assert_gt(tn_live_counts().passed, passed);
 
     const size_t bytes = (size_t)tn_element_count(checked) * tn_dtype_size(tn_dtype_of(checked));
     for (int threads = 1; threads <= 5; threads += 4) {

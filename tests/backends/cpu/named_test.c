@@ -56,12 +56,12 @@ static int run(const char *name, const tn_attribute *attributes, tn_tensor **inp
 static void expect_right(const char *name, const tn_attribute *attributes, tn_tensor **inputs)
 {
     tn_tensor *checked[TN_MAX_OUTPUTS], *again[TN_MAX_OUTPUTS];
-    const int64_t passed = tn_check_live_counts().passed;
+    const int64_t passed = tn_live_counts().passed;
     cr_assert_eq(tn_set_thread_count(2), TN_OK);
     cr_assert_eq(tn_check_against("ref"), TN_OK);
     const int count = run(name, attributes, inputs, checked);
     cr_assert_eq(tn_check_against(NULL), TN_OK);
-    cr_assert_gt(tn_check_live_counts().passed, passed, "%s was not checked", name);
+    cr_assert_gt(tn_live_counts().passed, passed, "%s was not checked", name);
     for (int threads = 1; threads <= 5; threads += 4) {
         cr_assert_eq(tn_set_thread_count(threads), TN_OK);
         fesetround(FE_UPWARD);

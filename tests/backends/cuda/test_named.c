@@ -33,11 +33,11 @@ static void expect_checked(const char *name, tn_tensor *const *inputs, int count
     const tn_op *op = NULL;
     ASSERT_OK(tn_op_find(name, &op));
     cr_expect(tn_op_has_kernel(op, "cuda"), "%s", name);
-    int64_t passed = tn_check_live_counts().passed;
+    int64_t passed = tn_live_counts().passed;
     ASSERT_OK(tn_check_against("ref"));
     ASSERT_OK(tn_status_of(tn_call(name, inputs, count, attributes)));
     ASSERT_OK(tn_check_against(NULL));
-    cr_expect_gt(tn_check_live_counts().passed, passed, "%s of %s", name,
+    cr_expect_gt(tn_live_counts().passed, passed, "%s of %s", name,
                  tn_shape_text(tn_shape_of(inputs[0])).text);
 }
 

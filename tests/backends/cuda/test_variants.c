@@ -73,7 +73,7 @@ Test(map, a_training_step_of_large_tensors_is_within_the_live_bounds)
     tn_tensor *labels = numbers(TN_SHAPE(140), 0, 259, TN_INT64);
     ASSERT_OK(tn_check_against("ref"));
     ASSERT_OK(tn_backward(tn_cross_entropy(tn_sigmoid(tn_linear(x, weight, NULL)), labels, NULL)));
-    cr_expect_geq(tn_check_live_counts().passed, 3);
+    cr_expect_geq(tn_live_counts().passed, 3);
     ASSERT_OK(tn_check_against(NULL));
 }
 

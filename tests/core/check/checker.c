@@ -19,7 +19,7 @@ Test(checker, the_live_check_names_the_op_the_place_both_values_and_the_bound)
     EXPECT_ERROR(tn_sum(tn_relu(x), TN_ALL_AXES, false), TN_ERROR_CHECK,
                  "relu: faulty:0 differs from ref:0", "float32 (4, 5)", "index (2, 3)", "got 13.5",
                  "expected 13,", "bound 0", "1 of 20");
-    tn_check_counts counts = tn_check_live_counts();
+    tn_check_counts counts = tn_live_counts();
     cr_expect(counts.passed == 2 && counts.failed == 1);
     ASSERT_OK(tn_check_against(NULL));
     ASSERT_OK(tn_status_of(tn_relu(x)));
@@ -30,8 +30,7 @@ Test(checker, the_live_check_sees_backward_passes_and_writes)
     use_faulty("one_ulp");
     tn_tensor *x = tn_parameter(VECTOR(TN_FLOAT32, 3)), *y = tn_log(x);
     tn_optimizer *optimizer;
-    ASSERT_OK(tn_backward(y) || tn_adamw_create(&x, 1, NULL, &optimizer) ||
-              tn_check_against("cpu"));
+    ASSERT_OK(tn_backward(y) || tn_adamw_new(&x, 1, NULL, &optimizer) || tn_check_against("cpu"));
     EXPECT_FAILURE(tn_backward(y), TN_ERROR_CHECK, "log.backward", "cpu:0");
     EXPECT_FAILURE(tn_optimizer_step(optimizer), TN_ERROR_CHECK, "adamw_advance");
     tn_optimizer_free(optimizer);
@@ -45,7 +44,7 @@ Test(checker, the_live_bound_allows_a_long_sum_its_rounding_but_not_a_lost_term)
     ASSERT_OK(tn_status_of(tn_matmul(a, tn_matrix_transpose(a))));
     ASSERT_OK(tn_status_of(
         tn_log_softmax(tn_add(tn_multiply(a, tn_scalar(50)), tn_scalar(1000)), TN_AXES(1))));
-    cr_expect_eq(tn_check_live_counts().skipped, 0);
+    cr_expect_eq(tn_live_counts().skipped, 0);
     use_faulty("drops_term");
     a = tn_to(a, NULL);
     EXPECT_ERROR(tn_matmul(a, tn_matrix_transpose(a)), TN_ERROR_CHECK, "matmul",
@@ -79,10 +78,10 @@ Test(checker, a_device_is_checked_against_itself_only_if_it_was_named)
 {
     ASSERT_OK(tn_select_backend("cpu,ref") || tn_check_against("cpu"));
     tn_ones(TN_RANK0, TN_INT8);
-    cr_expect(tn_check_live_counts().passed == 0 && tn_check_live_counts().skipped == 1);
+    cr_expect(tn_live_counts().passed == 0 && tn_live_counts().skipped == 1);
     ASSERT_OK(tn_select_backend("cpu"));
     tn_ones(TN_RANK0, TN_INT8);
-    cr_expect_eq(tn_check_live_counts().passed, 1);
+    cr_expect_eq(tn_live_counts().passed, 1);
     ASSERT_OK(tn_select_backend("ref"));
     EXPECT_FAILURE(tn_check_suite(NULL, NULL), TN_ERROR_ARGUMENT, "against itself");
 }

@@ -54,7 +54,7 @@ Test(checkpoints, the_file_has_the_documented_names_and_a_part_loads_alone)
                                         "optimizer.groups.1.rate", "optimizer.state.26.exp_avg_sq"};
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
         cr_expect(tn_archive_has(file, names[i]), "%s", names[i]);
-    tn_archive_close(file);
+    tn_archive_free(file);
     ASSERT_OK(tn_checkpoint_load(scratch_file(), &weights));
     cr_expect(model_gap(run.model, weights.model) == 0 && weights.position == INT64_MAX);
 }
@@ -84,20 +84,20 @@ Test(checkpoints, other_settings_or_tensors_are_all_named_and_nothing_changes)
     ASSERT_OK(tn_archive_put(extras, "best", best));
     ASSERT_OK(tn_checkpoint_load(scratch_file(), &other));
     EXPECT_VALUES(best, 5);
-    tn_archive_close(extras);
+    tn_archive_free(extras);
 }
 
 Test(checkpoints, a_file_of_another_kind_or_version_is_refused)
 {
     tn_checkpoint run = new_run(1);
     EXPECT_FAILURE(tn_checkpoint_save("run.ckpt", &run), TN_ERROR_ARGUMENT, "end in .safetensors");
-    ASSERT_OK(tn_layer_save(run.model, scratch_file(), NULL));
+    ASSERT_OK(tn_layer_save(scratch_file(), run.model, NULL));
     EXPECT_FAILURE(tn_checkpoint_load(scratch_file(), &run), TN_ERROR_FILE, "not a checkpoint");
     tn_archive *file;
     ASSERT_OK(tn_checkpoint_save(scratch_file(), &run));
     ASSERT_OK(tn_archive_open(scratch_file(), NULL, &file));
     ASSERT_OK(tn_archive_set_metadata(file, "version", "2") ||
-              tn_archive_save(file, scratch_file(), NULL));
-    tn_archive_close(file);
+              tn_archive_save(scratch_file(), file, NULL));
+    tn_archive_free(file);
     EXPECT_FAILURE(tn_checkpoint_load(scratch_file(), &run), TN_ERROR_UNSUPPORTED, "version 2");
 }

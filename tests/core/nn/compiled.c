@@ -84,7 +84,7 @@ Test(compiled, one_graph_decodes_a_prompt_and_then_every_token)
 {
     decoder self = {new_run(TN_DTYPE_DEFAULT, 0).model, NULL};
     tn_set_grad_mode(false);
-    ASSERT_OK(tn_kv_cache_create(self.model, 4, 9, &self.cache));
+    ASSERT_OK(tn_kv_cache_new(self.model, 4, 9, &self.cache));
     tn_tensor *text = expected("language.1.text"), *parts[5];
     ASSERT_OK(tn_split(text, (const int64_t[]){5, 1, 1, 1, 1}, 5, 1, parts));
     tn_graph *graph;

@@ -27,7 +27,7 @@ void nn_end(void)
     }
     if (*scratch)
         unlink(scratch);
-    tn_archive_close(values);
+    tn_archive_free(values);
     close_scope();
 }
 
@@ -45,12 +45,12 @@ void load_expected(tn_layer *model, const char *prefix)
 {
     tn_archive *part = tn_archive_new();
     for (int i = 0; i < tn_archive_count(values); i++) {
-        const char *name = tn_archive_name(values, i);
+        const char *name = tn_archive_name_at(values, i);
         if (strncmp(name, prefix, strlen(prefix)) == 0)
             ASSERT_OK(tn_archive_put(part, name, expected("%s", name)));
     }
     ASSERT_OK(tn_layer_take_state(model, part, &(tn_state_options){.prefix = prefix}));
-    tn_archive_close(part);
+    tn_archive_free(part);
 }
 
 const char *scratch_file(void)
@@ -100,7 +100,7 @@ tn_tensor *language_loss(tn_layer *model, tn_tensor *text, tn_tensor *generator)
 
 tn_optimizer *language_optimizer(tn_layer *model)
 {
-    tn_adamw_options options = TN_ADAMW_DEFAULTS;
+    tn_adam_options options = TN_ADAMW_DEFAULTS;
     options.rate = 0.01;
     options.weight_decay = 0.1;
     tn_parameter_filter filter = {.least_rank = 2};
@@ -108,7 +108,7 @@ tn_optimizer *language_optimizer(tn_layer *model)
     tn_optimizer *optimizer;
     int count;
     ASSERT_OK(tn_layer_parameters(model, &filter, &parameters, &count));
-    ASSERT_OK(tn_adamw_create(parameters, count, &options, &optimizer));
+    ASSERT_OK(tn_adamw_new(parameters, count, &options, &optimizer));
     cr_assert_lt(optimizer_count, MOST);
     optimizers[optimizer_count++] = optimizer;
     filter.others = true;
@@ -138,7 +138,7 @@ double model_gap(tn_layer *a, tn_layer *b)
 {
     double largest = 0;
     const char *name;
-    for (int i = 0; !isnan(largest) && (name = tn_layer_tensor_name(a, i)); i++) {
+    for (int i = 0; !isnan(largest) && (name = tn_layer_tensor_name_at(a, i)); i++) {
         double found = gap(tn_layer_tensor(a, name), tn_layer_tensor(b, name));
         largest = found <= largest ? largest : found;
     }

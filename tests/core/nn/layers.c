@@ -28,8 +28,8 @@ Test(layers, nested_layers_have_pytorchs_names_layouts_and_results_in_both_modes
     cr_expect_not(tn_layer_is_training(tn_layer_find(model, "4.1")));
     cr_expect_leq(gap(tn_layer_forward(model, x, NULL), expected("stack.evaluating")), 1e-5);
     EXPECT_INTEGERS(tn_layer_tensor(model, "1.num_batches_tracked"), 1);
-    cr_expect_str_eq(tn_layer_tensor_name(inner, 1), "1.weight");
-    cr_expect_null(tn_layer_tensor_name(inner, 3));
+    cr_expect_str_eq(tn_layer_tensor_name_at(inner, 1), "1.weight");
+    cr_expect_null(tn_layer_tensor_name_at(inner, 3));
 }
 
 Test(layers, dropout_acts_only_in_training_and_needs_a_generator_there)
@@ -46,8 +46,8 @@ Test(layers, dropout_acts_only_in_training_and_needs_a_generator_there)
     cr_expect_eq(gap(tn_layer_forward(model, ones, NULL), ones), 0);
 }
 
-static tn_tensor *gain_and_count(tn_layer *layer, tn_tensor *x, const tn_forward_options *options,
-                                 void *context)
+static tn_tensor *gain_and_count(void *context, tn_layer *layer, tn_tensor *x,
+                                 const tn_forward_options *options)
 {
     (void)options;
     ++*(int *)context;

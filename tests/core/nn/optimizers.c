@@ -27,7 +27,7 @@ static const rule rules[] = {
     {"adam", ADAM, NULL},
     {"adam_decaying", ADAM, &(const tn_adam_options){0.05, 0.8, 0.95, 1e-8, 0.1, {0}}},
     {"adamw", ADAMW, NULL},
-    {"adamw_decaying", ADAMW, &(const tn_adamw_options){0.05, 0.8, 0.95, 1e-8, 0.1, {0}}},
+    {"adamw_decaying", ADAMW, &(const tn_adam_options){0.05, 0.8, 0.95, 1e-8, 0.1, {0}}},
     {"nadam", NADAM, NULL},
     {"nadam_decaying", NADAM,
      &(const tn_nadam_options){0.05, 0.9, 0.999, 1e-8, 0.1, 0.5, false, {0}}},
@@ -52,19 +52,19 @@ static tn_status create(const rule *chosen, tn_tensor *const *parameters, int co
 {
     switch (chosen->kind) {
     case SGD:
-        return tn_sgd_create(parameters, count, chosen->options, optimizer);
+        return tn_sgd_new(parameters, count, chosen->options, optimizer);
     case ADAGRAD:
-        return tn_adagrad_create(parameters, count, chosen->options, optimizer);
+        return tn_adagrad_new(parameters, count, chosen->options, optimizer);
     case RMSPROP:
-        return tn_rmsprop_create(parameters, count, chosen->options, optimizer);
+        return tn_rmsprop_new(parameters, count, chosen->options, optimizer);
     case ADADELTA:
-        return tn_adadelta_create(parameters, count, chosen->options, optimizer);
+        return tn_adadelta_new(parameters, count, chosen->options, optimizer);
     case ADAM:
-        return tn_adam_create(parameters, count, chosen->options, optimizer);
+        return tn_adam_new(parameters, count, chosen->options, optimizer);
     case ADAMW:
-        return tn_adamw_create(parameters, count, chosen->options, optimizer);
+        return tn_adamw_new(parameters, count, chosen->options, optimizer);
     default:
-        return tn_nadam_create(parameters, count, chosen->options, optimizer);
+        return tn_nadam_new(parameters, count, chosen->options, optimizer);
     }
 }
 
@@ -183,7 +183,7 @@ Test(optimizers, a_parameter_with_no_gradient_is_left_alone)
 {
     tn_tensor *parameters[] = {start(), start()};
     tn_optimizer *optimizer;
-    ASSERT_OK(tn_sgd_create(parameters, 2, &(tn_sgd_options){0.5, .weight_decay = 1}, &optimizer));
+    ASSERT_OK(tn_sgd_new(parameters, 2, &(tn_sgd_options){0.5, .weight_decay = 1}, &optimizer));
     step_with(optimizer, parameters[1], VECTOR(TN_FLOAT64, 1, 1, 1));
     EXPECT_VALUES(parameters[0], 1, -2, 3);
     EXPECT_VALUES(parameters[1], 0, -1.5, 1);
@@ -194,7 +194,7 @@ Test(optimizers, the_figures_give_the_scheduled_rate_and_the_norm_before_clippin
 {
     tn_tensor *w = start();
     tn_optimizer *optimizer;
-    ASSERT_OK(tn_sgd_create(&w, 1, NULL, &optimizer));
+    ASSERT_OK(tn_sgd_new(&w, 1, NULL, &optimizer));
     ASSERT_OK(tn_optimizer_set_rate(optimizer, 8));
     ASSERT_OK(tn_optimizer_set_schedule(optimizer, &(tn_schedule){.warmup_steps = 4}));
     ASSERT_OK(tn_optimizer_set_clipping(optimizer, TN_CLIP_NORM, 1));
@@ -216,7 +216,7 @@ Test(optimizers, one_step_serves_parameters_of_two_devices_and_dtypes)
     tn_tensor *p[] = {tn_parameter(VECTOR(TN_BFLOAT16, 8)),
                       tn_parameter(tn_to(VECTOR(TN_FLOAT32, 8), ref))};
     tn_optimizer *optimizer;
-    ASSERT_OK(tn_sgd_create(p, 2, &(tn_sgd_options){.rate = 1}, &optimizer));
+    ASSERT_OK(tn_sgd_new(p, 2, &(tn_sgd_options){.rate = 1}, &optimizer));
     ASSERT_OK(tn_optimizer_set_clipping(optimizer, TN_CLIP_NORM, 5));
     ASSERT_OK(tn_set_grad(p[0], VECTOR(TN_FLOAT32, 30)));
     step_with(optimizer, p[1], VECTOR(TN_FLOAT32, 40));
@@ -229,7 +229,7 @@ Test(optimizers, a_bad_set_up_is_refused_by_name)
 {
     tn_tensor *w = start(), *other = start();
     tn_optimizer *optimizer;
-    ASSERT_OK(tn_nadam_create(&w, 1, NULL, &optimizer));
+    ASSERT_OK(tn_nadam_new(&w, 1, NULL, &optimizer));
     EXPECT_FAILURE(tn_optimizer_add_group(optimizer, &w, 1, 1, 0), TN_ERROR_ARGUMENT,
                    "earlier group");
     EXPECT_FAILURE(tn_optimizer_add_group(optimizer, &other, 1, 1, -1), TN_ERROR_ARGUMENT,
@@ -251,13 +251,13 @@ Test(optimizers, bad_arguments_are_named)
 {
     tn_tensor *w = start(), *plain = VECTOR(TN_FLOAT32, 1);
     tn_optimizer *optimizer;
-    tn_adamw_options options = TN_ADAMW_DEFAULTS;
+    tn_adam_options options = TN_ADAMW_DEFAULTS;
     options.beta2 = 1;
-    EXPECT_FAILURE(tn_adamw_create(&w, 1, &options, &optimizer), TN_ERROR_ARGUMENT, "beta2 is 1");
-    EXPECT_FAILURE(tn_sgd_create(&w, 1, &(tn_sgd_options){.rate = NAN}, &optimizer),
-                   TN_ERROR_ARGUMENT, "rate");
-    EXPECT_FAILURE(tn_sgd_create(&plain, 1, NULL, &optimizer), TN_ERROR_AUTOGRAD, "tn_parameter");
-    EXPECT_FAILURE(tn_sgd_create((tn_tensor *[]){w, w}, 2, NULL, &optimizer), TN_ERROR_ARGUMENT,
+    EXPECT_FAILURE(tn_adamw_new(&w, 1, &options, &optimizer), TN_ERROR_ARGUMENT, "beta2 is 1");
+    EXPECT_FAILURE(tn_sgd_new(&w, 1, &(tn_sgd_options){.rate = NAN}, &optimizer), TN_ERROR_ARGUMENT,
+                   "rate");
+    EXPECT_FAILURE(tn_sgd_new(&plain, 1, NULL, &optimizer), TN_ERROR_AUTOGRAD, "tn_parameter");
+    EXPECT_FAILURE(tn_sgd_new((tn_tensor *[]){w, w}, 2, NULL, &optimizer), TN_ERROR_ARGUMENT,
                    "the same");
     cr_expect_null(optimizer);
 }

@@ -95,7 +95,7 @@ Test(transformers, gpt2s_names_hold_the_same_block_with_transposed_matrices)
     tn_transformer_layer_options options = {.attention.naming = TN_NAMING_GPT2, .hidden = 12};
     tn_layer *block = tn_transformer_layer(new_model(), "block", 8, 2, &options);
     ASSERT_OK(tn_layer_take_state(block, state, NULL));
-    tn_archive_close(state);
+    tn_archive_free(state);
     tn_cut first = TN_AT(0); /* its mask hides nothing */
     cr_expect_leq(gap(tn_layer_forward(block, tn_slice(expected("encoder.x"), &first, 1), NULL),
                       tn_slice(expected("encoder.y"), &first, 1)),
@@ -116,7 +116,7 @@ Test(transformers, decoding_from_a_cache_gives_the_logits_of_one_pass)
     tn_layer *model = pytorchs_model(1);
     tn_kv_cache *cache;
     tn_set_grad_mode(false);
-    ASSERT_OK(tn_kv_cache_create(model, 4, 16, &cache));
+    ASSERT_OK(tn_kv_cache_new(model, 4, 16, &cache));
     tn_tensor *whole = tn_layer_forward(model, expected("language.1.text"), NULL);
     static const int64_t ends[] = {0, 4, 5, 6, 9};
     for (int spans = 0; spans < 2; spans++) {
@@ -142,7 +142,7 @@ Test(transformers, a_cache_heeds_the_callers_mask_and_needs_no_causal_one)
     load_expected(block, "encoder.model.");
     tn_kv_cache *cache;
     tn_set_grad_mode(false);
-    ASSERT_OK(tn_kv_cache_create(block, 2, 7, &cache));
+    ASSERT_OK(tn_kv_cache_new(block, 2, 7, &cache));
     tn_tensor *seen = tn_reshape(expected("encoder.seen"), TN_SHAPE(2, 1, 1, 5));
     seen = tn_pad(seen, TN_SHAPE(0, 2), TN_PAD_CONSTANT, 1);
     tn_tensor *masks[] = {seen, tn_where(seen, tn_scalar(0), tn_scalar(-INFINITY))};
@@ -159,9 +159,9 @@ Test(transformers, a_cache_that_cannot_serve_says_why)
 {
     tn_layer *model = pytorchs_model(1);
     tn_kv_cache *cache;
-    EXPECT_FAILURE(tn_kv_cache_create(tn_layer_find(model, "norm"), 4, 4, &cache),
-                   TN_ERROR_ARGUMENT, "no attention");
-    ASSERT_OK(tn_kv_cache_create(model, 4, 4, &cache));
+    EXPECT_FAILURE(tn_kv_cache_new(tn_layer_find(model, "norm"), 4, 4, &cache), TN_ERROR_ARGUMENT,
+                   "no attention");
+    ASSERT_OK(tn_kv_cache_new(model, 4, 4, &cache));
     tn_forward_options options = {.cache = cache};
     EXPECT_ERROR(decode(model, options, 0, 0), TN_ERROR_AUTOGRAD, "tn_set_grad_mode");
     tn_set_grad_mode(false);

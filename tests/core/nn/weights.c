@@ -105,16 +105,16 @@ Test(weights, a_saved_model_loads_in_place_or_with_no_copy)
 {
     tn_layer *saved = drawn(1), *other = drawn(2), *empty = language_model(TN_NAMING_PYTORCH, 0);
     tn_state_options prefixed = {.prefix = "transformer."};
-    ASSERT_OK(tn_layer_save(saved, scratch_file(), &prefixed));
+    ASSERT_OK(tn_layer_save(scratch_file(), saved, &prefixed));
     tn_tensor *standing = tn_layer_tensor(other, "norm.bias");
-    ASSERT_OK(tn_layer_load(other, scratch_file(), &prefixed));
+    ASSERT_OK(tn_layer_load(scratch_file(), other, &prefixed));
     cr_expect_eq(model_gap(saved, other), 0);
     cr_expect_eq(standing, tn_layer_tensor(other, "norm.bias"));
 
     tn_device_stats before, after;
     ASSERT_OK(tn_device_trim(NULL));
     ASSERT_OK(tn_device_get_stats(NULL, &before));
-    ASSERT_OK(tn_layer_load(empty, scratch_file(), &prefixed));
+    ASSERT_OK(tn_layer_load(scratch_file(), empty, &prefixed));
     ASSERT_OK(tn_device_get_stats(NULL, &after));
     cr_expect_eq(after.allocations, before.allocations);
     cr_expect_eq(model_gap(saved, empty), 0);
@@ -133,8 +133,8 @@ Test(weights, a_tied_tensor_is_saved_once_and_loads_under_either_name)
     ASSERT_OK(tn_layer_take_state(other, both,
                                   &(tn_state_options){.ignore = (const char *[]){"tok*", NULL}}));
     cr_expect_eq(model_gap(other, model), 0);
-    tn_archive_close(once);
-    tn_archive_close(both);
+    tn_archive_free(once);
+    tn_archive_free(both);
 }
 
 Test(weights, all_that_is_missing_extra_or_misshapen_is_named_and_nothing_is_loaded)
@@ -147,18 +147,18 @@ Test(weights, all_that_is_missing_extra_or_misshapen_is_named_and_nothing_is_loa
     ASSERT_OK(tn_archive_put(state, "blocks.1.linear1.weight", counting(TN_SHAPE(12, 16))));
     ASSERT_OK(tn_archive_put(state, "norm.beta", counting(TN_SHAPE(12))));
     ASSERT_OK(tn_archive_put(state, "pooler", counting(TN_SHAPE(1))));
-    ASSERT_OK(tn_archive_save(state, scratch_file(), NULL));
-    tn_archive_close(state);
-    EXPECT_FAILURE(tn_layer_load(model, scratch_file(), NULL), TN_ERROR_SHAPE, scratch_file(),
+    ASSERT_OK(tn_archive_save(scratch_file(), state, NULL));
+    tn_archive_free(state);
+    EXPECT_FAILURE(tn_layer_load(scratch_file(), model, NULL), TN_ERROR_SHAPE, scratch_file(),
                    "6 tensors", "missing: tokens.weight, norm.bias\n", "extra: norm.beta, pooler\n",
                    "blocks.1.linear1.weight is (12, 16) and should be (16, 12)",
                    "norm.weight is int32 and should be float32");
     tn_state_options lenient = {.partial = true};
-    EXPECT_FAILURE(tn_layer_load(model, scratch_file(), &lenient), TN_ERROR_SHAPE, "2 tensors");
+    EXPECT_FAILURE(tn_layer_load(scratch_file(), model, &lenient), TN_ERROR_SHAPE, "2 tensors");
     cr_expect_eq(model_gap(model, drawn(1)), 0);
 
     lenient.ignore = (const char *[]){"norm.weight", "blocks.1.*", NULL};
-    ASSERT_OK(tn_layer_load(model, scratch_file(), &lenient));
+    ASSERT_OK(tn_layer_load(scratch_file(), model, &lenient));
     cr_expect_eq(model_gap(tn_layer_find(model, "blocks.0"), tn_layer_find(donor, "blocks.0")), 0);
 }
 
@@ -171,7 +171,7 @@ Test(weights, every_name_of_a_model_of_48_blocks_is_listed)
                              &(tn_transformer_layer_options){.attention.naming = TN_NAMING_GPT2});
     tn_archive *nothing = tn_archive_new();
     EXPECT_FAILURE(tn_layer_take_state(model, nothing, NULL), TN_ERROR_SHAPE, "576 tensors");
-    tn_archive_close(nothing);
+    tn_archive_free(nothing);
     for (int i = 0; i < 576; i++)
-        cr_assert_not_null(strstr(tn_last_error(), tn_layer_tensor_name(model, i)));
+        cr_assert_not_null(strstr(tn_last_error(), tn_layer_tensor_name_at(model, i)));
 }

@@ -90,7 +90,7 @@ Test(tensors, data_goes_in_and_out)
     EXPECT_ERROR(tn_from_data(NULL, TN_SHAPE(1), TN_INT8), TN_ERROR_ARGUMENT, "NULL");
 }
 
-static void number_in_turn(void *element, void *context)
+static void number_in_turn(void *context, void *element)
 {
     *(float *)element = (*(float *)context)++;
 }

@@ -21,14 +21,14 @@ static void rewrite_weights(size_t cut, const char *dropped, const char *const *
     tn_archive *old, *new = tn_archive_new();
     ASSERT_OK(tn_archive_open("tiny/model.safetensors", NULL, &old));
     const char *name;
-    for (int i = 0; (name = tn_archive_name(old, i)); i++)
+    for (int i = 0; (name = tn_archive_name_at(old, i)); i++)
         if (!strstr(name, dropped))
             ASSERT_OK(tn_archive_put(new, name + cut, tn_archive_get(old, name)));
     for (; *added; added++)
         ASSERT_OK(tn_archive_put(new, *added, counting(TN_SHAPE(5, 7))));
-    ASSERT_OK(tn_archive_save(new, "tiny/model.safetensors", NULL));
-    tn_archive_close(old);
-    tn_archive_close(new);
+    ASSERT_OK(tn_archive_save("tiny/model.safetensors", new, NULL));
+    tn_archive_free(old);
+    tn_archive_free(new);
 }
 
 Test(generate, logits_are_those_of_transformers)

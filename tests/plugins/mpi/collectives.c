@@ -39,18 +39,18 @@ static void test_ops(void)
 {
     for (tn_dtype dtype = TN_INT8; dtype < TN_DTYPE_END; dtype++) {
         tn_tensor *own = line(ranks.rank, 1, dtype);
-        expect_equal(tn_parallel_sum(own), line(3, 3, dtype), "a sum");
+        expect_equal(tn_distributed_sum(own), line(3, 3, dtype), "a sum");
         expect_equal(call("mpi.all_reduce", own, "operation", 2), line(2, 1, dtype), "a maximum");
         expect_equal(call("mpi.broadcast", own, "root", 1), line(1, 1, dtype), "a broadcast");
         expect_equal(own, line(ranks.rank, 1, dtype), "the input afterwards");
     }
-    expect_equal(tn_parallel_sum(tn_full(TN_SHAPE(200), 100, TN_INT8)),
+    expect_equal(tn_distributed_sum(tn_full(TN_SHAPE(200), 100, TN_INT8)),
                  tn_full(TN_RANK0, 44, TN_INT8), "a sum that wraps");
-    expect_equal(tn_parallel_mean(line(0, 60000, TN_FLOAT16)), line(0, 60000, TN_FLOAT16),
+    expect_equal(tn_distributed_mean(line(0, 60000, TN_FLOAT16)), line(0, 60000, TN_FLOAT16),
                  "a mean of large halves");
-    expect_equal(tn_parallel_broadcast(line(ranks.rank, 0, TN_BOOL)), line(0, 0, TN_BOOL),
+    expect_equal(tn_distributed_broadcast(line(ranks.rank, 0, TN_BOOL)), line(0, 0, TN_BOOL),
                  "a broadcast of bools");
-    expect(tn_status_of(tn_parallel_sum(tn_zeros(TN_SHAPE(0, 2), TN_FLOAT32))) == TN_OK,
+    expect(tn_status_of(tn_distributed_sum(tn_zeros(TN_SHAPE(0, 2), TN_FLOAT32))) == TN_OK,
            "an empty sum");
     tn_status status = tn_status_of(call("mpi.broadcast", line(0, 0, TN_INT32), "root", 3));
     expect(status == TN_ERROR_ARGUMENT && strstr(tn_last_error(), "no rank 3 among 3"),
@@ -66,11 +66,11 @@ static void test_buckets(int64_t bucket_bytes)
         parameters[i] = tn_parameter(
             tn_full(TN_SHAPE(i % 5, 2), 10 * ranks.rank + i, i == WIDE ? TN_FLOAT64 : TN_FLOAT32));
     tn_optimizer *sgd;
-    tn_status status = tn_sgd_create(parameters, COUNT, &(tn_sgd_options){.rate = 2}, &sgd);
+    tn_status status = tn_sgd_new(parameters, COUNT, &(tn_sgd_options){.rate = 2}, &sgd);
     for (int i = 0; status == TN_OK && i < COUNT; i++)
         if (i != UNUSED)
             status = tn_set_grad(parameters[i], tn_full_like(parameters[i], (i + 1) * ranks.rank));
-    expect(status == TN_OK && tn_optimizer_set_parallel(sgd, bucket_bytes) == TN_OK &&
+    expect(status == TN_OK && tn_optimizer_set_distributed(sgd, bucket_bytes) == TN_OK &&
                tn_optimizer_step(sgd) == TN_OK,
            "a step");
     for (int i = 0; i < COUNT; i++)
@@ -85,14 +85,15 @@ static void test_own_gpu(void)
     snprintf(name, sizeof name, "cuda:%d", ranks.rank);
     expect(strcmp(tn_device_name(NULL), name) == 0, "the device");
     float values[] = {1, (float)ranks.rank}, sum[2] = {0};
-    tn_read(tn_parallel_sum(tn_from_data(values, TN_SHAPE(2), TN_FLOAT32)), sum, 2, TN_FLOAT32);
+    tn_read(tn_distributed_sum(tn_from_data(values, TN_SHAPE(2), TN_FLOAT32)), sum, 2, TN_FLOAT32);
     expect(sum[0] == 3 && sum[1] == 3, "a sum on the GPUs");
 }
 
 /* With an argument, it expects a GPU for each rank. */
 int main(int argc, char **argv)
 {
-    expect(tn_parallel_start(&ranks) == TN_OK && ranks.count == 3 && ranks.local_rank == ranks.rank,
+    expect(tn_distributed_start(&ranks) == TN_OK && ranks.count == 3 &&
+               ranks.local_rank == ranks.rank,
            "the start");
     if (failures)
         return 1;
@@ -106,5 +107,5 @@ int main(int argc, char **argv)
         test_buckets(60);
     }
     tn_scope_close(scope);
-    return failures || tn_parallel_finish() != TN_OK;
+    return failures || tn_distributed_finish() != TN_OK;
 }

@@ -48,6 +48,7 @@ typedef enum tn_kernel_kind {
     TN_KERNEL_SCATTER,
 } tn_kernel_kind;
 
+/* How a reduce combines its values, or a scatter its writes. */
 typedef enum tn_fold {
     TN_FOLD_NONE,
     TN_FOLD_SUM, /* from +0. A long reduce is blocked or pairwise along every axis */
@@ -69,6 +70,7 @@ typedef struct tn_kernel_spec {
     const tn_program *program; /* NULL where the kind has none */
 } tn_kernel_spec;
 
+/* One input or output of a launch. */
 typedef struct tn_operand {
     void *buffer;           /* a handle from `alloc` */
     int64_t offset;         /* in elements */
@@ -94,11 +96,13 @@ typedef struct tn_launch {
     int64_t index_limit;
 } tn_launch;
 
+/* A launch may have one more axis than a tensor, as a matrix product's K is. */
 #define TN_MAX_LAUNCH_RANK (TN_MAX_RANK + 1)
 
 /* Sets the message for an index out of range, and returns TN_ERROR_INDEX. */
 TN_API tn_status tn_fail_index(int64_t index, int64_t limit);
 
+/* What `alloc` is asked for. */
 typedef enum tn_memory_kind {
     TN_MEMORY_DEVICE,
     TN_MEMORY_MAPPED, /* kernels and host code reach the same bytes */
@@ -169,7 +173,7 @@ typedef struct tn_backend {
     /* Optional, for a backend that runs plugins' CUDA kernels: the two calls of <tenon/cuda.h>. */
     tn_status (*cuda_launch)(void *device, const struct tn_cuda_kernel *kernel,
                              const void *parameters);
-    tn_status (*cuda_with_stream)(void *device, tn_status (*work)(void *stream, void *context),
+    tn_status (*cuda_with_stream)(void *device, tn_status (*work)(void *context, void *stream),
                                   void *context);
 } tn_backend;
 

@@ -36,7 +36,7 @@ TN_API tn_status tn_cuda_launch(const tn_op_call *call, const tn_cuda_kernel *ke
 /* For CUDA's own libraries: calls `work` with the call's device current, and gives its status.
  * `stream` is a cudaStream_t. Queue everything on it, and there is no need to wait. */
 TN_API tn_status tn_cuda_with_stream(const tn_op_call *call,
-                                     tn_status (*work)(void *stream, void *context), void *context);
+                                     tn_status (*work)(void *context, void *stream), void *context);
 
 TN_END_DECLS
 

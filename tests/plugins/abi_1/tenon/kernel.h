@@ -15,17 +15,18 @@ typedef struct tn_addresses {
     void *outputs[TN_MAX_OUTPUTS];
 } tn_addresses;
 
-/* Gives every tensor of the call as a contiguous array, aligned to its element. An input that is
- * not one is copied; those of an element-wise op are first broadcast to the outputs' shape. If the
- * op writes such an input, the status is TN_ERROR_UNSUPPORTED, by which a kernel declines. A kernel
- * that follows strides itself uses tn_operand_of instead.
+/* These two give every tensor of the call as a contiguous array, aligned to its element. An input
+ * that is not one is copied; those of an element-wise op are first broadcast to the outputs' shape.
+ * If the op writes such an input, the status is TN_ERROR_UNSUPPORTED, by which a kernel declines. A
+ * kernel that follows strides itself uses tn_operand_of instead.
  *
  * The first is for host code: a `reference`, or a kernel for cpu. The second is for a backend
  * whose buffers are addresses on its device, such as cuda. */
 TN_API tn_status tn_host_addresses(const tn_op_call *call, tn_addresses *addresses);
 TN_API tn_status tn_device_addresses(const tn_op_call *call, tn_addresses *addresses);
 
-/* Uninitialised memory from the device's pool, aligned for any dtype; NULL for 0 bytes. */
+/* These two give uninitialised memory from the device's pool, aligned for any dtype; NULL for 0
+ * bytes. */
 TN_API tn_status tn_host_scratch(const tn_op_call *call, size_t bytes, void **memory);
 TN_API tn_status tn_device_scratch(const tn_op_call *call, size_t bytes, void **memory);
 

@@ -7,6 +7,7 @@
 
 TN_BEGIN_DECLS
 
+/* A plugin with a higher one than the library's is refused. Additions do not change it. */
 #define TN_ABI_VERSION 1
 
 /* A faster way to run one op on one backend. Either may come from another plugin, loaded before or
@@ -18,9 +19,14 @@ typedef struct tn_named_kernel {
     /* Fills call->outputs. TN_ERROR_UNSUPPORTED, before any work, leaves this call to the op's own
      * definition. `device` is what the backend's `open` gave. */
     tn_status (*run)(void *device, const tn_op_call *call);
+    /* Optional: whether `run` is worth calling, from shapes, dtypes and attributes alone. The call
+     * has no outputs yet, and its inputs are not converted. A compiled graph fuses the lowering of
+     * a call that is refused here, where one that `run` declines is lowered anew in each run. */
+    bool (*accepts)(const tn_op_call *call, const tn_inference *inference);
 } tn_named_kernel;
 
-/* Where the elements of one of a named kernel's tensors are. */
+/* Where the elements of one of a named kernel's tensors are. The strides are good while `x` lives.
+ * NULL gives zeros. */
 TN_API tn_operand tn_operand_of(const tn_tensor *x);
 
 /* Tells one copy of the library from another. */
@@ -42,6 +48,7 @@ typedef struct tn_plugin {
     int kernel_count;
 } tn_plugin;
 
+/* The first five fields of a tn_plugin. */
 #define TN_PLUGIN_HEADER \
     .abi_version = TN_ABI_VERSION, .size = sizeof(tn_plugin), .op_def_size = sizeof(tn_op_def), \
     .named_kernel_size = sizeof(tn_named_kernel), .runtime_identity = tn_runtime_identity

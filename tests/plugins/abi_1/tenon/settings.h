@@ -16,12 +16,14 @@ TN_API const char *tn_setting(const char *name);
  * tn_set_thread_count take effect at any time. */
 TN_API tn_status tn_set_setting(const char *name, const char *value);
 
+/* Each level includes those before it. */
 typedef enum tn_log_level { TN_LOG_ERROR = 1, TN_LOG_WARN, TN_LOG_INFO, TN_LOG_DEBUG } tn_log_level;
 
 /* Writes one line to standard error if TENON_LOG (off, error, warn, info or debug; warn by
  * default) includes `level`. */
 TN_API void tn_log_message(tn_log_level level, const char *format, ...) TN_PRINTF(2, 3);
 
+/* The most that a parallel loop may use. */
 #define TN_MAX_THREADS 256
 
 /* Threads that share a parallel loop, the caller among them: tn_set_thread_count, else

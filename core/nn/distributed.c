@@ -3,7 +3,7 @@
 #include "device/loader.h"
 #include "nn/optimizer.h"
 
-#include <tenon/parallel.h>
+#include <tenon/distributed.h>
 
 #include <stdio.h>
 #include <string.h>
@@ -64,7 +64,7 @@ static tn_status select_own_device(void)
     return tn_select_backend(device);
 }
 
-tn_status tn_parallel_start(tn_ranks *ranks)
+tn_status tn_distributed_start(tn_ranks *ranks)
 {
     tn_status status = host || !was_launched() ? TN_OK : join();
     if (!status && host)
@@ -74,7 +74,7 @@ tn_status tn_parallel_start(tn_ranks *ranks)
     return status;
 }
 
-tn_status tn_parallel_finish(void)
+tn_status tn_distributed_finish(void)
 {
     if (!host)
         return TN_OK;
@@ -91,24 +91,24 @@ static tn_tensor *exchange(const char *name, tn_tensor *x)
     return world.count > 1 ? tn_call(name, &x, 1, NULL) : tn_detach(x);
 }
 
-tn_tensor *tn_parallel_sum(tn_tensor *x)
+tn_tensor *tn_distributed_sum(tn_tensor *x)
 {
     return exchange("mpi.all_reduce", x);
 }
 
-tn_tensor *tn_parallel_mean(tn_tensor *x)
+tn_tensor *tn_distributed_mean(tn_tensor *x)
 {
     if (world.count == 1 && tn_is_float(tn_dtype_of(x)))
         return tn_detach(x);
     /* The sum of half values may not fit their type. */
     tn_scope *scope = tn_scope_open();
     tn_dtype dtype = tn_dtype_of(x);
-    tn_tensor *sum = tn_parallel_sum(tn_convert(x, tn_compute_dtype(dtype)));
+    tn_tensor *sum = tn_distributed_sum(tn_convert(x, tn_compute_dtype(dtype)));
     tn_tensor *mean = tn_divide(sum, tn_scalar(world.count));
     return tn_scope_return(scope, tn_is_float(dtype) ? tn_convert(mean, dtype) : mean);
 }
 
-tn_tensor *tn_parallel_broadcast(tn_tensor *x)
+tn_tensor *tn_distributed_broadcast(tn_tensor *x)
 {
     return exchange("mpi.broadcast", x);
 }
@@ -140,7 +140,7 @@ static tn_status average_bucket(tn_tensor **grads, const tn_slot *slots, int cou
     for (int i = 0; i < count; i++)
         grads[i] = tn_reshape(grads[i], TN_SHAPE(-1));
     tn_tensor *flat = count == 1 ? grads[0] : tn_concat(grads, count, 0);
-    flat = tn_scope_return(scope, tn_parallel_mean(flat));
+    flat = tn_scope_return(scope, tn_distributed_mean(flat));
     int64_t start = 0;
     for (int i = 0; i < count; i++) {
         const tn_tensor *parameter = slots[i].parameter;
@@ -164,14 +164,16 @@ tn_status tn_average_gradients(const tn_optimizer *optimizer, tn_tensor **grads)
     return status;
 }
 
-tn_status tn_optimizer_set_parallel(tn_optimizer *optimizer, int64_t bucket_bytes)
+tn_status tn_optimizer_set_distributed(tn_optimizer *optimizer, int64_t bucket_bytes)
 {
     if (!optimizer)
-        return tn_fail_no_optimizer("optimizer_set_parallel");
+        return tn_fail_no_optimizer("optimizer_set_distributed");
     if (bucket_bytes < 0)
-        return tn_fail(TN_ERROR_ARGUMENT, "optimizer_set_parallel: the bucket's size is below 0");
+        return tn_fail(TN_ERROR_ARGUMENT,
+                       "optimizer_set_distributed: the bucket's size is below 0");
     if (!host && was_launched())
-        return tn_fail(TN_ERROR_ARGUMENT, "optimizer_set_parallel: call tn_parallel_start first");
+        return tn_fail(TN_ERROR_ARGUMENT,
+                       "optimizer_set_distributed: call tn_distributed_start first");
     if (world.count == 1)
         return TN_OK;
     tn_status status = TN_OK;
@@ -179,7 +181,7 @@ tn_status tn_optimizer_set_parallel(tn_optimizer *optimizer, int64_t bucket_byte
     for (int i = 0; !status && i < optimizer->slot_count; i++) {
         tn_scope *scope = tn_scope_open();
         tn_tensor *parameter = optimizer->slots[i].parameter;
-        status = tn_assign(parameter, tn_parallel_broadcast(parameter));
+        status = tn_assign(parameter, tn_distributed_broadcast(parameter));
         tn_scope_close(scope);
     }
     tn_set_grad_mode(recording);
