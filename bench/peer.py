@@ -1,23 +1,24 @@
 """What every peer's worker does. It answers each line of standard input with one line:
 
 describe             the library's version
-prepare CASE FILE... loads the inputs that Tenon wrote, each given as DTYPE:SIZE,SIZE..., and checks
-                     each way to run the case against the last, Tenon's result. Answers their names
-time WAY SECONDS     the median milliseconds of one run
+prepare CASE FOLDER FILE...  loads the inputs that Tenon wrote in a subfolder, each given as
+                     DTYPE:SIZE,SIZE..., and checks each way to run the case against the last,
+                     Tenon's result. Answers their names
+time WAY SECONDS     the mean milliseconds of one run
 """
 
+import gc
 import os
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 from typing import Any
 
 import numpy
 
 CHECKED_RUNS = 3
-LEAST_SAMPLES = 3
-SAMPLE_SECONDS = 0.005
+BATCH_SECONDS = 0.005
 # As a share of the largest element. bfloat16 results may round to neighbours, 2^-7 apart.
 TOLERANCES = {"float32": 1e-4, "sparse": 1e-4, "bfloat16": 1e-2}
 
@@ -27,11 +28,11 @@ Run = Callable[[], Any]
 @dataclass
 class Library:
     version: str
+    cases: Container[str]
     load: Callable[[Any, str], Any]  # a NumPy array and the dtype's name; bfloat16 comes as int16
-    ways: Callable[[str, list[Any]], dict[str, Run]]  # none if the library lacks the case
+    ways: Callable[[str, list[Any]], dict[str, Run]]  # each is a side of its own
     wait: Callable[[Any], object]
-    # Values, coordinates and shape. A library that has this takes the sparse cases, and no others.
-    load_sparse: Callable[[Any, Any, list[int]], Any] | None = None
+    load_sparse: Callable[[Any, Any, list[int]], Any] | None = None  # values, coordinates, shape
     comparable: Callable[[Any], Any] = lambda result: result  # in the form that loading gives
 
 
@@ -46,7 +47,7 @@ def read_tensor(library: Library, number: int, description: str) -> Any:
 
 
 def prepare(library: Library, case: str, descriptions: list[str]) -> dict[str, Run]:
-    if case.startswith("sparse_") != bool(library.load_sparse):
+    if case not in library.cases:
         return {}
     *inputs, expected = (read_tensor(library, *file) for file in enumerate(descriptions))
     bound = TOLERANCES[descriptions[-1].split(":")[0]] * float(abs(expected).max())
@@ -65,21 +66,20 @@ def prepare(library: Library, case: str, descriptions: list[str]) -> dict[str, R
 
 def measure(library: Library, run: Run, seconds: float) -> float:
     """worker.c measures in the same way."""
-    deadline = time.perf_counter() + seconds
-    samples: list[float] = []
-    runs = 1
-    library.wait(run())
-    while len(samples) < LEAST_SAMPLES or time.perf_counter() < deadline:
-        start = time.perf_counter()
+
+    def timed(runs: int, start: float) -> float:
         for _ in range(runs - 1):
             run()
         library.wait(run())
-        elapsed = time.perf_counter() - start
-        if not samples and elapsed < SAMPLE_SECONDS:
-            runs *= 2
-        else:
-            samples.append(1e3 * elapsed / runs)
-    return sorted(samples)[len(samples) // 2]
+        return time.perf_counter() - start
+
+    runs, elapsed = 1, timed(1, time.perf_counter())
+    if elapsed < seconds:
+        batch = 1 + int(BATCH_SECONDS / elapsed)
+        runs, elapsed, start = 0, 0, time.perf_counter()
+        while elapsed < seconds:
+            runs, elapsed = runs + batch, timed(batch, start)
+    return 1e3 * elapsed / runs
 
 
 def serve(library: Library) -> None:
@@ -87,10 +87,15 @@ def serve(library: Library) -> None:
     answers = os.fdopen(os.dup(sys.stdout.fileno()), "w")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     ways: dict[str, Run] = {}
+    home = os.getcwd()
     for line in sys.stdin:
         command, *arguments = line.split()
         if command == "prepare":
-            ways = prepare(library, arguments[0], arguments[1:])
+            ways.clear()  # two large models may not fit at once
+            gc.collect()
+            os.chdir(os.path.join(home, arguments[1]))
+            ways = prepare(library, arguments[0], arguments[2:])
+            gc.collect()  # and not in a turn
             answer = " ".join(ways)
         elif command == "time":
             answer = str(measure(library, ways[arguments[0]], float(arguments[1])))

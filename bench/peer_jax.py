@@ -104,16 +104,33 @@ CASES: dict[str, tuple[Callable[..., Any], Callable[[Function, list[Array]], Run
     "gpt2_decode": (gpt_next, decoding),
 }
 
+LARGE_RESULTS = ["add", "chain", "transpose", "softmax", "layer_norm", "matmul"]
+
+
+def into_donated(function: Function, inputs: list[Array]) -> Run:
+    """Each result takes the buffer of the last, which spares the page faults."""
+    compiled = jax.jit(lambda _, *x: function(*x), donate_argnums=0, keep_unused=True)
+    like = jax.eval_shape(function, *inputs)
+    result = jnp.zeros(like.shape, like.dtype)
+
+    def run() -> Array:
+        nonlocal result
+        result = compiled(result, *inputs)
+        return result
+
+    return run
+
 
 def ways(case: str, inputs: list[Array]) -> dict[str, Run]:
-    if case not in CASES:
-        return {}
     function, runner = CASES[case]
-    return {"jax": runner(function, inputs)}
+    found = {"jax": runner(function, inputs)}
+    if case in LARGE_RESULTS:
+        found["jax_out"] = into_donated(function, inputs)
+    return found
 
 
 if __name__ == "__main__":
     # Each call then ends before the next begins, so that a sample is never cut short by overlap.
     jax.config.update("jax_cpu_enable_async_dispatch", False)
     version = f"JAX {jax.__version__}"
-    serve(Library(version, lambda array, _: jnp.array(array), ways, jax.block_until_ready))
+    serve(Library(version, CASES, lambda array, _: jnp.array(array), ways, jax.block_until_ready))

@@ -23,4 +23,4 @@ CASES: dict[str, dict[str, Run]] = {
 
 if __name__ == "__main__":
     version = f"NumPy {numpy.__version__}"
-    serve(Library(version, lambda array, _: array, lambda case, _: CASES.get(case, {}), id))
+    serve(Library(version, CASES, lambda array, _: array, lambda case, _: CASES[case], id))

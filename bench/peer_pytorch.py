@@ -48,13 +48,18 @@ def inference(function: Function, inputs: list[Tensor]) -> Run:
 
 
 def training(loss_of: Function, inputs: list[Tensor]) -> Run:
-    """The first two inputs are data, and the others parameters."""
-    parameters = [value.clone().requires_grad_() for value in inputs[2:]]
+    """The first two inputs are data, and the others parameters, which it copies."""
+    return training_in_place(loss_of, inputs[:2], [value.clone() for value in inputs[2:]])
+
+
+def training_in_place(loss_of: Function, data: list[Tensor], parameters: list[Tensor]) -> Run:
+    for parameter in parameters:
+        parameter.requires_grad_()
     optimizer = torch.optim.AdamW(parameters, fused=True)
 
     def step() -> Tensor:
         optimizer.zero_grad()
-        loss = loss_of(*inputs[:2], *parameters)
+        loss = loss_of(*data, *parameters)
         loss.backward()
         optimizer.step()
         return loss.detach()
@@ -83,17 +88,41 @@ CASES: dict[str, tuple[Function, Callable[[Function, list[Tensor]], Run], bool]]
     "swiglu_backward": (swiglu, there_and_back, True),
 }
 
+# Those whose result is large, with the eager call that fills a standing buffer, if there is one.
+# That spares the page faults, as Tenon's pool does. On a GPU, PyTorch has a pool too.
+STANDING: dict[str, Function | None] = {
+    "add": torch.add,
+    "chain": None,
+    "transpose": lambda x, out: out.copy_(x.T),
+    "softmax": lambda x, out: torch.softmax(x, -1, out=out),
+    "layer_norm": None,
+    "matmul": torch.matmul,
+}
+
+
+def standing_ways(case: str, inputs: list[Tensor]) -> dict[str, Run]:
+    function, _, compiles = CASES[case]
+    like = function(*inputs)
+    found: dict[str, Run] = {}
+    if eager := STANDING[case]:
+        found["pytorch_out"] = partial(eager, *inputs, out=torch.zeros_like(like))
+    if compiles:
+        filling = torch.compile(lambda out, *x: out.copy_(function(*x)), dynamic=False)
+        found["pytorch_compiled_out"] = partial(filling, torch.zeros_like(like), *inputs)
+    return found
+
 
 def ways(case: str, inputs: list[Tensor]) -> dict[str, Run]:
-    if case not in CASES:
-        return {}
     function, runner, compiles = CASES[case]
     found = {"pytorch": runner(function, inputs)}
     if compiles:
         torch.compiler.reset()
         found["pytorch_compiled"] = runner(torch.compile(function, dynamic=False), inputs)
-    if case == "add":  # a standing buffer spares the page faults, as Tenon's pool does
-        found["pytorch_out"] = partial(torch.add, *inputs, out=torch.empty_like(inputs[0]))
+    if case in STANDING and inputs[0].is_cpu:
+        found |= standing_ways(case, inputs)
+    if case == "gpt2_decode":  # the blocks' weights laid out as torch.nn.Linear has them
+        turned = [x.T.contiguous().T if x.dim() == 2 else x for x in inputs[4:]]
+        found["pytorch_linear"] = runner(function, inputs[:4] + turned)
     if case == "cnn":
         last = [x.to(memory_format=torch.channels_last) if x.dim() == 4 else x for x in inputs]
         found["pytorch_channels_last"] = runner(function, last)
@@ -113,7 +142,7 @@ def main() -> None:
 
     if device.type == "cuda":
         torch.cuda.set_device(device)
-    serve(Library(f"PyTorch {torch.__version__}", load, ways, wait))
+    serve(Library(f"PyTorch {torch.__version__}", CASES, load, ways, wait))
 
 
 if __name__ == "__main__":

@@ -52,4 +52,4 @@ if __name__ == "__main__":
     warnings.filterwarnings("ignore", "Sparse")
     torch.set_num_threads(int(sys.argv[2]))
     version = f"SciPy {scipy.__version__}"
-    serve(Library(version, lambda array, _: array, ways, id, load_sparse, as_scipy))
+    serve(Library(version, CASES, lambda array, _: array, ways, id, load_sparse, as_scipy))

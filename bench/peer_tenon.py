@@ -14,13 +14,14 @@ def tiny(total: tenon.Tensor, term: tenon.Tensor) -> tenon.Tensor:
 
 
 def ways(case: str, inputs: list[tenon.Tensor]) -> dict[str, Run]:
-    return {"tenon": partial(tiny, *inputs)} if case == "tiny" else {}
+    return {"tenon": partial(tiny, *inputs)}
 
 
 if __name__ == "__main__":
     serve(
         Library(
             f"Tenon {tenon.__version__}",
+            ["tiny"],
             lambda array, _: tenon.asarray(array, copy=True),
             ways,
             lambda result: tenon.synchronize(result.device),

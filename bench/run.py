@@ -2,157 +2,86 @@
 
 import argparse
 import json
-import math
 import os
-import re
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
-from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
 
-from report import HEADER, Result
+import report
+from measures import MEASURES
+from publish import publish
+from report import Result
+from session import HERE, PEERS, Session, openblas_kernel
+from times import Timer
+from workers import Failure, Worker
 
-HERE = Path(__file__).resolve().parent
-ROUND_SECONDS = 0.15
-REST_SECONDS = 0.05  # for the last side's threads to stop spinning
-DTYPE_BYTES = {"bfloat16": 2, "float32": 4, "int64": 8, "sparse": 0}
-FIRST_RESULT = {
-    "pytorch": "import torch; x = torch.ones(16, device=sys.argv[1])",
-    "jax": "import jax.numpy; x = jax.numpy.ones(16)",
-}
-OPENBLAS_KERNEL = """
-import ctypes
-name = ctypes.CDLL("libopenblas.so.0").openblas_get_corename
-name.restype = ctypes.c_char_p
-print(name().decode())"""
+Plan = list[tuple[str, str]]  # a measure and a case
 
 
-class Failure(Exception):
-    pass
+def names_from(known: list[str], text: str) -> list[str]:
+    names = [name.strip().lower() for name in text.split(",")]
+    for name in names:
+        if name not in [*known, "all"]:
+            raise argparse.ArgumentTypeError(f"'{name}' is none of {', '.join(known)}, all")
+    return known if "all" in names else names
 
 
-class Worker(subprocess.Popen[str]):
-    """A process that answers a line with a line."""
-
-    def __init__(self, name: str, command: list[str], folder: str | None = None) -> None:
-        self.name = name
-        pipe = subprocess.PIPE
-        super().__init__(command, stdin=pipe, stdout=pipe, cwd=folder, text=True)
-
-    def read(self) -> str:
-        assert self.stdout
-        line: str = self.stdout.readline()
-        if not line.endswith("\n"):
-            raise Failure(f"{self.name} stopped with status {self.wait()}")
-        return line.strip()
-
-    def ask(self, *words: object) -> str:
-        assert self.stdin
-        try:
-            os.write(self.stdin.fileno(), (" ".join(map(str, words)) + "\n").encode())
-        except BrokenPipeError:
-            raise Failure(f"{self.name} stopped with status {self.wait()}") from None
-        return self.read()
-
-
-@dataclass
-class Session:
-    options: argparse.Namespace
-    tenon: Worker
-    peers: list[Worker]
-    device: str  # as PyTorch names it
-    folder: str  # where the workers run
-    copy_bytes_per_ms: float | None = None
-
-    def time_case(
-        self, case: str, name: str, streams: bool, python: Worker | None = None
-    ) -> Result:
-        """With `python`, that worker is Tenon's side, in place of the C program."""
-        files = self.tenon.ask("prepare" if self.peers else "check", name).split()
-        sides = {"tenon": (self.tenon, "time")}
-        sides |= {rival: (self.tenon, "time_rival") for rival in self.tenon.ask("rival").split()}
-        for peer in [*self.peers, python] if python else self.peers:
-            sides |= {
-                way: (peer, f"time {way}") for way in peer.ask("prepare", case, *files).split()
-            }
-        result = Result(f"python_{name}" if python else name, {side: [] for side in sides})
-        for _ in range(self.options.rounds):
-            for side, (worker, command) in sides.items():
-                time.sleep(REST_SECONDS)
-                result.rounds_ms[side].append(float(worker.ask(command, ROUND_SECONDS)))
-        moved = sum(map(byte_count, files))
-        if name == "copy" and moved:
-            self.copy_bytes_per_ms = moved / min(map(result.median_ms, sides))
-            print(f"Copy ceiling: {self.copy_bytes_per_ms / 1e6:.0f} GB/s", file=sys.stderr)
-        if streams and self.copy_bytes_per_ms:
-            result.copy_share = moved / result.median_ms("tenon") / self.copy_bytes_per_ms
-        return result
-
-    def time_python_tiny(self) -> Iterator[Result]:
-        command = [self.options.python, str(HERE / "peer_tenon.py")]
-        with Worker("Tenon's package", command, self.folder) as python:
-            yield self.time_case("tiny", "tiny", False, python)
-            yield self.time_case("tiny", "tiny_odd", False, python)
-
-    def python_command(self, code: str) -> list[str]:
-        code = f"import sys; {code}; print(float(total), flush=True); sys.stdin.read()"
-        return [self.options.python if self.peers else sys.executable, "-c", code, self.device]
-
-    def time_python_startup(self) -> Result:
-        """Each side's time is what it takes beyond Python's own start."""
-        own = "import tenon; x = tenon.ones(16); total = (x + x).sum()"
-        sides = {"tenon": self.python_command(own), "python": self.python_command("total = 32")}
-        result = self.time_startup("python_startup", sides)
-        bare = result.median_ms("python")
-        del result.rounds_ms["python"]
-        result.rounds_ms = {
-            side: [ms - bare for ms in times] for side, times in result.rounds_ms.items()
-        }
-        return result
-
-    def time_startup(self, case: str, commands: dict[str, list[str]]) -> Result:
-        for name in (peer.name for peer in self.peers if peer.name in FIRST_RESULT):
-            commands[name] = self.python_command(f"{FIRST_RESULT[name]}; total = (x + x).sum()")
-        result = Result(case, {side: [] for side in commands})
-        for _ in range(self.options.rounds):
-            for side, command in commands.items():
-                start = time.perf_counter()
-                with Worker(side, command) as worker:
-                    answer = worker.read()
-                    result.rounds_ms[side].append(1e3 * (time.perf_counter() - start))
-                    result.memory_mb[side] = peak_megabytes(worker.pid)
-                if answer != "32.0":
-                    raise Failure(f"{case}: {side} gives {answer}, not 32.0")
-        return result
-
-    def results(self, cases: dict[str, bool]) -> Iterator[Result]:
-        for case, streams in cases.items():
-            if case == "startup":
-                yield self.time_startup(
-                    case, {"tenon": [str(self.options.programs / "tenon_startup")]}
-                )
-            elif case == "python_startup":
-                yield self.time_python_startup()
-            elif case == "python_tiny":
-                yield from self.time_python_tiny()
-            else:
-                yield self.time_case(case, case, streams)
-                yield self.time_case(case, case + "_odd", streams)
-
-
-def byte_count(description: str) -> int:
-    dtype, sizes = description.split(":")
-    return DTYPE_BYTES[dtype] * math.prod(int(size) for size in sizes.split(",") if size)
-
-
-def peak_megabytes(process: int) -> float:
-    """0 where the kernel does not say. rusage would count the memory of the parent."""
-    found = re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{process}/status").read_text())
-    return int(found[1]) * 1024 / 1e6 if found else 0
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="scripts/bench",
+        description=f"{__doc__} A ratio is Tenon's time over the fastest peer's. "
+        "For every op of the catalogue, see scripts/bench --sweep --help.",
+        epilog="The first run installs PyTorch and JAX (several GB) into .peers, and ggml if "
+        "micromamba is there, unless TENON_PEERS names a folder that has them. "
+        "Example: scripts/bench --json matmul mlp",
+    )
+    add = parser.add_argument
+    add("cases", nargs="*", metavar="CASE", help="all by default")
+    add("--json", action="store_true", help="print JSON; the table goes to stderr")
+    add("--list", action="store_true", help="name the cases")
+    add(
+        "--measure",
+        type=lambda text: names_from(["time", *MEASURES], text),
+        default=["time"],
+        metavar="NAMES",
+        help=f"between commas: time (the default), {', '.join(MEASURES)}, or all",
+    )
+    add("--rounds", type=int, help="turns that each side gets; by default 21, and 5 in long cases")
+    add(
+        "--peers",
+        type=lambda text: names_from(PEERS, text),
+        default=PEERS,
+        metavar="NAMES",
+        help=f"only these, between commas: {', '.join(PEERS)}",
+    )
+    add("--no-peers", action="store_const", dest="peers", const=[], help="time Tenon alone")
+    add("--save", type=Path, metavar="FILE", help="add each result to this JSON file as it comes")
+    add("--resume", action="store_true", help="skip what the file of --save holds")
+    add(
+        "--publish",
+        type=Path,
+        nargs="+",
+        metavar="FILE",
+        help="measure nothing: put the results in these JSON files into docs/performance.md",
+    )
+    add("--python", default=sys.executable, help="the Python that has the peers")
+    add("--ggml", type=Path, metavar="PREFIX", help="the folder that has lib/libggml.so")
+    add(
+        "--programs",
+        type=lambda text: Path(text).resolve(),
+        default=HERE.parent / "build" / "bench",
+        help="the folder of tenon_bench",
+    )
+    options = parser.parse_intermixed_args()
+    if options.rounds is not None and options.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    if options.resume and not options.save:
+        parser.error("--resume needs --save")
+    if os.sep in options.python:  # workers run elsewhere; resolving links would leave the venv
+        options.python = os.path.abspath(options.python)
+    options.ggml = (options.ggml or Path(options.python).parent.parent / "ggml").resolve()
+    return options
 
 
 def python_package(options: argparse.Namespace) -> Path:
@@ -160,13 +89,29 @@ def python_package(options: argparse.Namespace) -> Path:
     return programs.parent / "python" / "tenon"
 
 
-def choose_cases(tenon: Worker, options: argparse.Namespace) -> dict[str, bool]:
+def set_environment(options: argparse.Namespace) -> None:
+    for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "TENON_CHECK"):
+        os.environ.pop(variable, None)
+    os.environ["JAX_PLATFORMS"] = "cpu"
+    caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tenon-bench"
+    defaults = {
+        "TORCHINDUCTOR_CACHE_DIR": str(caches / "pytorch"),
+        "TORCHINDUCTOR_COMPILE_THREADS": "1",  # its pool of compilers would start during the turns
+        "JAX_COMPILATION_CACHE_DIR": str(caches / "jax"),
+        "KMP_BLOCKTIME": "10",  # ggml's threads would spin for 200 ms after each turn
+    }
+    os.environ.update(defaults | os.environ)
+    if python_package(options).is_dir():
+        os.environ["PYTHONPATH"] = str(python_package(options).parent)
+
+
+def choose_cases(listing: str, options: argparse.Namespace) -> dict[str, bool]:
     """Each case's name, and whether it streams. `copy`, the ceiling, always runs."""
-    known = {entry[:-2]: entry.endswith(":1") for entry in tenon.ask("list").split()}
+    known = {entry[:-2]: entry.endswith(":1") for entry in listing.split()}
     known["startup"] = False
     if python_package(options).is_dir():
         known["python_startup"] = False
-        if not options.no_peers:  # its worker needs their NumPy
+        if "pytorch" in options.peers:  # its worker needs their NumPy
             known["python_tiny"] = False
     wanted = options.cases
     for case in wanted:
@@ -175,86 +120,102 @@ def choose_cases(tenon: Worker, options: argparse.Namespace) -> dict[str, bool]:
     return {case: known[case] for case in known if not wanted or case in [*wanted, "copy"]}
 
 
-def openblas_kernel() -> str:
-    run = subprocess.run([sys.executable, "-c", OPENBLAS_KERNEL], capture_output=True, text=True)
-    return run.stdout.strip() or "not found"
+def make_plan(options: argparse.Namespace, cases: dict[str, bool], saved: list[Result]) -> Plan:
+    plan = [("time", case) for case in cases if "time" in options.measure]
+    for measure, (_, taken) in MEASURES.items():
+        if measure in options.measure:
+            plan += [(measure, case) for case in taken if case in [*cases, "machine"]]
+    if not plan:
+        takes = (f"{name} takes {', '.join(MEASURES[name][1])}" for name in options.measure)
+        raise Failure(f"nothing to measure: {'; '.join(takes)}")
+    done = {report.key_of(result) for result in saved if options.resume} - {("time", "copy")}
+    return [step for step in plan if step not in done]
 
 
-def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        prog="scripts/bench",
-        description=f"{__doc__} A ratio is Tenon's time over the fastest peer's.",
-        epilog="The first run installs PyTorch and JAX (several GB) into .peers, unless "
-        "TENON_PEERS names a virtual environment that has them. "
-        "Example: scripts/bench --json matmul mlp",
-    )
-    parser.add_argument("cases", nargs="*", metavar="CASE", help="all by default")
-    parser.add_argument("--json", action="store_true", help="print JSON; the table goes to stderr")
-    parser.add_argument("--list", action="store_true", help="name the cases")
-    parser.add_argument("--rounds", type=int, default=5, help="turns that each side gets (5)")
-    parser.add_argument("--no-peers", action="store_true", help="time Tenon alone")
-    parser.add_argument("--python", default=sys.executable, help="the Python that has the peers")
-    parser.add_argument(
-        "--programs",
-        type=lambda text: Path(text).resolve(),
-        default=HERE.parent / "build" / "bench",
-        help="the folder of tenon_bench",
-    )
-    options = parser.parse_intermixed_args()
-    if options.rounds < 1:
-        parser.error("--rounds must be at least 1")
-    if os.sep in options.python:  # workers run elsewhere; resolving links would leave the venv
-        options.python = os.path.abspath(options.python)
-    return options
+def choose_peers(options: argparse.Namespace, device: str) -> tuple[list[str], list[str]]:
+    """Those that will run, and a note on each that should have."""
+    usual = PEERS if device == "cpu" else ["pytorch"]
+    absent = {name: "left out" for name in usual if name not in options.peers}
+    if "ggml" in usual and not (options.ggml / "lib" / "libggml.so").exists():
+        absent.setdefault("ggml", "not installed")
+    notes = [f"{name} {why}" for name, why in absent.items()] if options.peers else ["no peers"]
+    return [name for name in usual if name not in absent], notes
 
 
-def start_peers(python: str, device: str, threads: str, folder: str) -> Iterator[Worker]:
-    for name in ["pytorch", "jax", "numpy", "sparse"] if device == "cpu" else ["pytorch"]:
-        yield Worker(name, [python, str(HERE / f"peer_{name}.py"), device, threads], folder)
+def carry_out(
+    session: Session, plan: Plan, cases: dict[str, bool], facts: list[str]
+) -> Iterator[str | list[Result]]:
+    """Gives lines to print, and the results of each step."""
+    timed = {case: cases[case] for measure, case in plan if measure == "time"}
+    with Timer(session, timed) as timer:
+        facts = facts + timer.start_peers()
+        yield "; ".join(facts)
+        if timed:
+            yield report.HEADER
+        for case in timed:
+            yield [{"measure": "time", **result, "setup": facts} for result in timer.measure(case)]
+    for measure, case in plan[len(timed) :]:
+        result = MEASURES[measure][0](session, case)
+        yield [{"measure": measure, "case": case, "goals": {}, **result, "setup": facts}]
 
 
-def benchmark(options: argparse.Namespace, stack: ExitStack) -> None:
-    folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="tenon-bench-"))
-    tenon = stack.enter_context(Worker("Tenon", [str(options.programs / "tenon_bench")], folder))
-    cases = choose_cases(tenon, options)
+def benchmark(options: argparse.Namespace, folder: Path) -> None:
+    with Worker("Tenon", [str(options.programs / "tenon_bench")], folder) as tenon:
+        cases = choose_cases(tenon.ask("list"), options)
+        name, threads, emulated, description = tenon.ask("describe").split(maxsplit=3)
+    saved = report.read_results(options.save) if options.save and options.save.exists() else []
+    plan = make_plan(options, cases, saved)
     if options.list:
         print("\n".join(cases))
         return
-    name, threads, emulated, description = tenon.ask("describe").split(maxsplit=3)
     if emulated == "1":
         raise Failure(f"{name} is emulated, so its times would mean nothing")
     device = name if name.startswith("cuda:") else "cpu"
-    cores = sorted(os.sched_getaffinity(0))
-    os.sched_setaffinity(0, cores[: int(threads)])  # which the peers inherit
+    if device != "cpu" and options.measure != ["time"]:
+        raise Failure(f"on {name} the only measure is time")
+    if options.save:
+        report.write_results(options.save, saved)  # a bad path fails before the work
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: int(threads)])  # workers inherit it
 
-    peers = [] if options.no_peers else start_peers(options.python, device, threads, folder)
-    session = Session(options, tenon, [stack.enter_context(peer) for peer in peers], device, folder)
-    table = sys.stderr if options.json else sys.stdout
+    peers, notes = choose_peers(options, device)
+    session = Session(
+        options.programs,
+        options.python,
+        options.ggml,
+        peers,
+        options.rounds,
+        folder,
+        device,
+        int(threads),
+    )
     facts = [
         f"{name} ({description})",
         f"{threads} threads",
         f"OpenBLAS kernel {openblas_kernel()}",
     ]
-    print("; ".join(facts + [peer.ask("describe") for peer in session.peers]), file=table)
-    print(HEADER, file=table, flush=True)
-    results = []
-    for result in session.results(cases):
-        print(result.as_text(), file=table, flush=True)
-        results.append(result.as_json())
+    table = sys.stderr if options.json else sys.stdout
+    results: list[Result] = []
+    for news in carry_out(session, plan, cases, facts + notes):
+        if not isinstance(news, str):
+            results += news
+            if options.save:
+                report.write_results(options.save, report.merged(saved + results))
+            news = "\n".join(map(report.as_text, news))
+        print(news, file=table, flush=True)
+    print(report.summary(results), file=table)
     if options.json:
         print(json.dumps(results, indent=2))
 
 
 def main() -> int:
     options = parse_options()
-    for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "TENON_CHECK"):
-        os.environ.pop(variable, None)
-    os.environ["JAX_PLATFORMS"] = "cpu"
-    if python_package(options).is_dir():
-        os.environ["PYTHONPATH"] = str(python_package(options).parent)
+    set_environment(options)
     try:
-        with ExitStack() as stack:
-            benchmark(options, stack)
+        if options.publish:
+            publish(options.publish, HERE.parent / "docs")
+        else:
+            with tempfile.TemporaryDirectory(prefix="tenon-bench-") as folder:
+                benchmark(options, Path(folder))
     except (Failure, OSError) as failure:
         print(f"bench: {failure}", file=sys.stderr)
         return 2

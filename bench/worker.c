@@ -3,24 +3,32 @@
  *   list          NAME:STREAMS for each case of this device
  *   prepare NAME  writes the files 0, 1, ... into the working directory: the inputs, then the
  *                 result of the third run. Answers DTYPE:SIZE,SIZE... for each
+ *   export NAME   the same for the inputs alone, with no run
  *   check NAME    prepares, and runs once with every op held to another backend
- *   time SECONDS  the median milliseconds of one run of the prepared case
+ *   load NAME     prepares and runs twice, with no files and no check
+ *   compile NAME  the milliseconds that it takes to trace and compile, with no run
+ *   sizes         those of the prepared case
+ *   time SECONDS  the mean milliseconds of one run of the prepared case
+ *   busy          answers at once, and then runs the case until the next line comes
  *   rival         the name of another way in which Tenon does the prepared case, or nothing
  *   time_rival SECONDS  as `time`, for that way
- * To profile a case: printf 'prepare mlp\ntime 5\n' | perf record tenon_bench */
+ * To profile a case: printf 'load mlp\ntime 5\n' | perf record tenon_bench */
 #include "gpt_cases.h"
 #include "plugin_cases.h"
 
 #include <inttypes.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
-enum { CHECKED_RUNS = 3, LEAST_SAMPLES = 3, MAX_SAMPLES = 1024 };
-static const double sample_seconds = 0.005;
+enum { CHECKED_RUNS = 3 };
+static const double batch_seconds = 0.005;
 
 static const bench_case *prepared;
+static const int64_t *prepared_sizes;
 static workload work;
 static tn_scope *work_scope;
 
@@ -63,9 +71,12 @@ static tn_status load(const char *name, bool to_check)
         work_scope = tn_scope_open();
         work = (workload){.generator = tn_generator(1)};
         prepared = entry;
+        prepared_sizes = odd ? sizes_of(entry)->odd : sizes_of(entry)->usual;
         if (to_check && smaller_sizes_of(entry))
-            return entry->prepare(&work, smaller_sizes_of(entry));
-        return entry->prepare(&work, odd ? sizes_of(entry)->odd : sizes_of(entry)->usual);
+            prepared_sizes = smaller_sizes_of(entry);
+        status = entry->prepare(&work, prepared_sizes);
+        /* What was needed only to draw the inputs is no part of the case's memory. */
+        return status == TN_OK ? tn_device_trim(NULL) : status;
     }
     return status != TN_OK ? status : tn_fail(TN_ERROR_ARGUMENT, "no case is named '%s'", name);
 }
@@ -134,11 +145,17 @@ static tn_status export_tensor(int number, tn_tensor *x)
     return status;
 }
 
-static tn_status prepare(const char *name)
+static tn_status export_inputs(const char *name)
 {
     tn_status status = load(name, false);
     for (int i = 0; status == TN_OK && i < work.input_count; i++)
         status = export_tensor(i, work.inputs[i]);
+    return status;
+}
+
+static tn_status prepare(const char *name)
+{
+    tn_status status = export_inputs(name);
     if (status == TN_OK)
         status = run_and_wait(run_case, CHECKED_RUNS - 1);
     if (status != TN_OK)
@@ -147,6 +164,12 @@ static tn_status prepare(const char *name)
     status = export_tensor(work.input_count, run_case(&work));
     tn_scope_close(scope);
     return status;
+}
+
+static tn_status load_and_warm(const char *name)
+{
+    tn_status status = load(name, false);
+    return status == TN_OK ? run_and_wait(run_case, 2) : status;
 }
 
 static tn_status check(const char *name)
@@ -158,7 +181,7 @@ static tn_status check(const char *name)
         status = run_and_wait(run_case, 1);
     if (status == TN_OK)
         status = tn_check_against(NULL);
-    return status == TN_OK && smaller_sizes_of(prepared) ? load(name, false) : status;
+    return status == TN_OK && smaller_sizes_of(prepared) ? load_and_warm(name) : status;
 }
 
 static double now(void)
@@ -168,36 +191,61 @@ static double now(void)
     return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
 }
 
-static int compare_doubles(const void *a, const void *b)
+/* The first run only warms the caches and the threads, unless it fills the time by itself.
+ * peer.py measures in the same way. */
+static tn_status measure(tn_tensor *(*run)(workload *), const char *duration)
 {
-    double x = *(const double *)a, y = *(const double *)b;
-    return (x > y) - (x < y);
+    double seconds = strtod(duration, NULL), start = now();
+    tn_status status = run_and_wait(run, 1);
+    double elapsed = now() - start;
+    int64_t runs = 1;
+    if (elapsed < seconds) {
+        int64_t batch = 1 + (int64_t)(batch_seconds / (elapsed + 1e-6));
+        start = now();
+        for (runs = 0, elapsed = 0; status == TN_OK && elapsed < seconds; runs += batch) {
+            status = run_and_wait(run, batch);
+            elapsed = now() - start;
+        }
+    }
+    if (status == TN_OK)
+        printf("%.9g", 1e3 * elapsed / (double)runs);
+    return status;
 }
 
-/* peer.py measures in the same way. */
-static tn_status measure(const char *seconds, bool of_rival)
+static tn_status time_rival(const char *duration)
 {
-    if (!prepared || (of_rival && !rival_of(prepared)))
-        return tn_fail(TN_ERROR_ARGUMENT, "no such case is prepared");
-    tn_tensor *(*run)(workload *) = of_rival ? rival_of(prepared)->run : run_case;
-    double samples[MAX_SAMPLES], deadline = now() + strtod(seconds, NULL);
-    int count = 0;
-    int64_t runs = 1;
-    tn_status status = run_and_wait(run, 1);
-    while (status == TN_OK && count < MAX_SAMPLES && (count < LEAST_SAMPLES || now() < deadline)) {
-        double start = now();
-        status = run_and_wait(run, runs);
-        double elapsed = now() - start;
-        if (count == 0 && elapsed < sample_seconds)
-            runs *= 2;
-        else
-            samples[count++] = 1e3 * elapsed / (double)runs;
-    }
+    const rival *other = rival_of(prepared);
+    return other ? measure(other->run, duration)
+                 : tn_fail(TN_ERROR_ARGUMENT, "%s has no rival", prepared->name);
+}
+
+/* A listing of the kernels is the one way to compile without running. Its time is counted too. */
+static tn_status time_compiling(const char *name)
+{
+    tn_status status = load(name, false);
     if (status != TN_OK)
         return status;
-    qsort(samples, (size_t)count, sizeof *samples, compare_doubles);
-    printf("%.9g", samples[count / 2]);
-    return TN_OK;
+    FILE *nowhere = fopen("/dev/null", "w");
+    if (!nowhere)
+        return tn_fail(TN_ERROR_FILE, "cannot open /dev/null");
+    const tn_graph_print_options kernels = {.stage = TN_GRAPH_COMPILED};
+    double start = now();
+    status = tn_trace(traced, &work, NULL, 0, 1, NULL, &work.graph);
+    if (status == TN_OK)
+        status = tn_graph_print(nowhere, work.graph, &kernels);
+    if (status == TN_OK)
+        printf("%.9g", 1e3 * (now() - start));
+    fclose(nowhere);
+    return status;
+}
+
+static tn_status stay_busy(void)
+{
+    struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
+    tn_status status = TN_OK;
+    while (status == TN_OK && poll(&input, 1, 0) == 0)
+        status = run_and_wait(run_case, 1);
+    return status;
 }
 
 /* Like a peer, it must first give the case's result. */
@@ -218,23 +266,44 @@ static tn_status name_rival(void)
     return status;
 }
 
+static tn_status answer_of_prepared(const char *command, const char *argument)
+{
+    if (!prepared)
+        return tn_fail(TN_ERROR_ARGUMENT, "'%s' is no command, or needs a prepared case", command);
+    if (strcmp(command, "time") == 0)
+        return measure(run_case, argument);
+    if (strcmp(command, "time_rival") == 0)
+        return time_rival(argument);
+    if (strcmp(command, "rival") == 0)
+        return name_rival();
+    if (strcmp(command, "busy") == 0)
+        return TN_OK;
+    if (strcmp(command, "sizes") != 0)
+        return tn_fail(TN_ERROR_ARGUMENT, "unknown command '%s'", command);
+    for (int i = 0; i < MAX_SIZES; i++)
+        printf(" %" PRId64, prepared_sizes[i]);
+    return TN_OK;
+}
+
 static tn_status answer(const char *command, const char *argument)
 {
     if (strcmp(command, "prepare") == 0)
         return prepare(argument);
+    if (strcmp(command, "export") == 0)
+        return export_inputs(argument);
     if (strcmp(command, "check") == 0)
         return check(argument);
-    if (strcmp(command, "time") == 0 || strcmp(command, "time_rival") == 0)
-        return measure(argument, strcmp(command, "time") != 0);
-    if (strcmp(command, "rival") == 0)
-        return name_rival();
+    if (strcmp(command, "load") == 0)
+        return load_and_warm(argument);
+    if (strcmp(command, "compile") == 0)
+        return time_compiling(argument);
     if (strcmp(command, "describe") == 0) {
         printf("%s %d %d %s", tn_device_name(NULL), tn_thread_count(), tn_device_is_emulated(NULL),
                tn_device_description(NULL));
         return TN_OK;
     }
     if (strcmp(command, "list") != 0)
-        return tn_fail(TN_ERROR_ARGUMENT, "unknown command '%s'", command);
+        return answer_of_prepared(command, argument);
     for (int i = 0; i < bench_case_count; i++)
         if (sizes_of(&bench_cases[i])->usual[0])
             printf(" %s:%d", bench_cases[i].name, bench_cases[i].streams);
@@ -253,6 +322,8 @@ int main(void)
         if (status == TN_OK)
             putchar('\n');
         fflush(stdout);
+        if (status == TN_OK && strcmp(command, "busy") == 0)
+            status = stay_busy();
     }
     if (status != TN_OK)
         fprintf(stderr, "tenon_bench: %s\n", tn_last_error());
