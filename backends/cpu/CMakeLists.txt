@@ -4,7 +4,8 @@ pkg_check_modules(SLEEF REQUIRED IMPORTED_TARGET sleef)
 find_path(TENON_CBLAS_INCLUDE_DIR openblas_config.h PATH_SUFFIXES openblas-pthread openblas REQUIRED)
 
 tenon_add_backend(cpu
-    backend.c bands.c blas.c grid.c index.c isa.c machine.c map.c matmul.c memory.c plan.c reduce.c
+    backend.c bands.c blas.c grid.c index.c isa.c links.c machine.c map.c matmul.c memory.c plan.c
+    reduce.c
     named/attention.c named/convolution.c named/named.c named/normalization.c named/scan.c
     named/merge.c named/softmax.c named/sort.c named/sparse.c named/table.c named/windows.c)
 target_include_directories(tenon_cpu SYSTEM PRIVATE ${TENON_CBLAS_INCLUDE_DIR})
@@ -14,8 +15,8 @@ target_link_libraries(tenon_cpu PRIVATE PkgConfig::SLEEF Threads::Threads ${CMAK
 
 # tenon_cpu_add_isa(NAME FLAG...) compiles simd/ into the table cpu_NAME_isa.
 function(tenon_cpu_add_isa name)
-    add_library(tenon_cpu_${name} OBJECT simd/arithmetic.c simd/casts.c simd/folds.c simd/maths.c
-        simd/moves.c simd/products.c simd/rows.c simd/sparse.c simd/table.c simd/windows.c)
+    add_library(tenon_cpu_${name} OBJECT simd/arithmetic.c simd/casts.c simd/chains.c simd/folds.c
+        simd/maths.c simd/moves.c simd/products.c simd/rows.c simd/sparse.c simd/table.c simd/windows.c)
     # The first two let loops with sqrt, floor or a choice be vectorised, and change no value.
     target_compile_options(tenon_cpu_${name} PRIVATE -fno-math-errno -fno-trapping-math
         -fno-strict-aliasing $<$<C_COMPILER_ID:Clang>:-Wno-pass-failed> ${ARGN})
@@ -25,6 +26,10 @@ function(tenon_cpu_add_isa name)
     target_link_libraries(tenon_cpu_${name} PRIVATE PkgConfig::SLEEF)
     target_link_libraries(tenon_cpu PRIVATE tenon_cpu_${name})
 endfunction()
+
+# GCC would load each stage's operand before it picks the stage's instruction, and spill.
+set_source_files_properties(simd/chains.c PROPERTIES COMPILE_OPTIONS
+    "$<$<C_COMPILER_ID:GNU>:-fno-code-hoisting;-fno-tree-pre>")
 
 tenon_cpu_add_isa(baseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$")

@@ -2,6 +2,7 @@
 #ifndef TENON_CPU_ISA_H
 #define TENON_CPU_ISA_H
 
+#include "chain.h"
 #include "named/loops.h"
 #include "named/sparse_loops.h"
 
@@ -52,7 +53,8 @@ typedef struct cpu_isa {
     cpu_loop (*find_cast)(tn_dtype to, tn_dtype from);
     const cpu_fold *(*find_fold)(tn_opcode opcode, tn_dtype dtype);
 
-    cpu_loop divide_by_uniform; /* float32, where all of the second argument is one value */
+    cpu_chain_loop run_chains;
+    bool chains_exponentials; /* whether they can have CPU_LINK_EXP and CPU_LINK_TANH */
 
     /* Copies a matrix of elements of `size` bytes between any two layouts that do not overlap. */
     void (*move)(const cpu_view *to, const cpu_view *from, int64_t rows, int64_t columns, int size);

@@ -22,7 +22,9 @@ static void compute_uniforms(cpu_machine *machine, const tn_launch *launch, int6
         else
             *number = value->instruction.constant;
         if (uniform.slot != CPU_NO_SLOT)
-            machine->program->isa->fill(machine->slots[uniform.slot], number, count, size);
+            machine->program->isa->fill(
+                machine->slots[uniform.slot], number,
+                uniform.whole ? count : cpu_least(count, CPU_CHAIN_ELEMENTS), size);
     }
 }
 
@@ -67,26 +69,42 @@ static void write_positions(cpu_machine *machine, const cpu_block *block, int op
     }
 }
 
+static inline void run_step(const cpu_machine *machine, const cpu_step *step,
+                            const char *const *aheads, int ahead_count, int64_t count)
+{
+    void *const *slots = machine->slots;
+    if (step->loop)
+        step->loop(slots[step->result], slots[step->args[0]], slots[step->args[1]],
+                   slots[step->args[2]], count);
+    else
+        machine->program->isa->run_chains(step->chains, slots, aheads, ahead_count, count);
+}
+
 /* Only the first step that reads an input would wait for memory, and memory would idle through the
- * others. So each step asks for a share of what follows the block, by the time that it takes. */
+ * others. So each chain asks for what follows the block in one operand as it goes. Of the other
+ * operands each step first asks for a share, by the time that it takes. */
 static void run_and_fetch(cpu_machine *machine, const cpu_block *block)
 {
     enum { LINE = 64 };
     const cpu_plan *plan = machine->plan;
-    void *const *slots = machine->slots;
     const int64_t count = block->rows * block->columns;
     struct {
         const char *next, *due;
         int64_t share;
     } streams[CPU_MAX_OPERANDS];
-    int stream_count = 0;
+    const char *aheads[CPU_MAX_OPERANDS];
+    int stream_count = 0, ahead_count = 0, taken = 0;
     for (uint32_t rest = machine->fetched; rest; rest &= rest - 1) {
-        const int i = __builtin_ctz(rest);
-        const int64_t bytes = count * cpu_size_of(machine->inputs[i].dtype);
+        const int i = __builtin_ctz(rest), size = cpu_size_of(machine->inputs[i].dtype);
+        const char *next = block->views[i].data + count * size;
         if (!cpu_is_dense(&block->views[i], block->rows, block->columns))
             continue;
-        streams[stream_count].next = streams[stream_count].due = block->views[i].data + bytes;
-        streams[stream_count++].share = cpu_parts(bytes, cpu_greatest(plan->step_costs, 1));
+        if (size == sizeof(float) && ahead_count < plan->chain_count) {
+            aheads[ahead_count++] = next;
+            continue;
+        }
+        streams[stream_count].next = streams[stream_count].due = next;
+        streams[stream_count++].share = cpu_parts(count * size, cpu_greatest(plan->step_costs, 1));
     }
     for (const cpu_step *step = plan->steps, *end = step + plan->step_count; step < end; step++) {
         for (int i = 0; i < stream_count; i++) {
@@ -94,8 +112,8 @@ static void run_and_fetch(cpu_machine *machine, const cpu_block *block)
             for (; streams[i].next < streams[i].due; streams[i].next += LINE)
                 __builtin_prefetch(streams[i].next, 0, 2);
         }
-        step->loop(slots[step->result], slots[step->args[0]], slots[step->args[1]],
-                   slots[step->args[2]], count);
+        run_step(machine, step, aheads + taken, ahead_count - taken, count);
+        taken = (int)cpu_least(taken + step->chains.count, ahead_count);
     }
 }
 
@@ -121,6 +139,5 @@ void cpu_machine_run(cpu_machine *machine, const cpu_block *block, uint32_t copi
     }
     const int64_t count = block->rows * block->columns;
     for (const cpu_step *step = plan->steps, *end = step + plan->step_count; step < end; step++)
-        step->loop(slots[step->result], slots[step->args[0]], slots[step->args[1]],
-                   slots[step->args[2]], count);
+        run_step(machine, step, NULL, 0, count);
 }

@@ -7,6 +7,7 @@
 /* One that touches this much does not start in the nearest caches. */
 #define DISTANT_BYTES ((int64_t)1 << 20)
 #define STEPS_TO_HIDE_MEMORY 4
+#define STEPS_TO_HIDE_WRITES 16
 #define ROW_CAPACITY 1024
 
 typedef struct map_job {
@@ -151,8 +152,10 @@ static void map_in_tasks(map_job *job)
         cpu_grid_add_positions(grid, 0, position_strides);
     cpu_grid_cut(grid, launch->input_count, launch->input_count + launch->output_count,
                  cpu_least(plan->capacity, ROW_CAPACITY), plan->capacity);
-    job->streamed = bytes_touched(grid) >= STREAMING_BYTES ? outputs_to_stream(job) : 0;
-    job->fetched = plan->step_count >= STEPS_TO_HIDE_MEMORY && bytes_touched(grid) >= DISTANT_BYTES
+    const bool streams =
+        bytes_touched(grid) >= STREAMING_BYTES && plan->step_costs < STEPS_TO_HIDE_WRITES;
+    job->streamed = streams ? outputs_to_stream(job) : 0;
+    job->fetched = plan->step_costs >= STEPS_TO_HIDE_MEMORY && bytes_touched(grid) >= DISTANT_BYTES
                        ? inputs_read_once(launch)
                        : 0;
     job->block_count = cpu_grid_count(grid, 0, grid->rank);

@@ -1,6 +1,8 @@
 /* Compiles a scalar program into steps over blocks of elements. */
 #include "plan.h"
 
+#include "links.h"
+
 #include <stdlib.h>
 
 #define MATHS_COST 8
@@ -92,41 +94,51 @@ typedef struct planner {
     const cpu_program *program;
     cpu_plan *plan;
     int operand_count;
+    bool varies[CPU_MAX_VALUES];
+    cpu_linkage linkages[CPU_MAX_VALUES];
     struct {
-        bool varies;
-        bool needs_slot; /* a step or a store reads it */
-        int last_read;   /* the instruction; stores count as instructions after the last */
+        bool needs_slot;  /* a step or a store reads it */
+        bool needs_block; /* one that is not a chain does */
+        int last_read;    /* the instruction; stores count as instructions after the last */
         uint16_t slot;
     } values[CPU_MAX_VALUES];
     struct {
         uint8_t size;   /* of an element; 0 if the slot needs no register */
+        bool is_short;  /* it is uniform, and only chains read it */
         int busy_until; /* the instruction that may write it again */
     } slots[CPU_MAX_SLOTS];
 } planner;
 
-static void note_read(planner *p, int value, int when)
+static void find_varying(planner *p)
 {
-    p->values[value].needs_slot = true;
-    p->values[value].last_read = when;
+    for (int v = 0; v < p->program->value_count; v++) {
+        const struct cpu_value *value = &p->program->values[v];
+        const uint16_t *args = value->instruction.args;
+        p->varies[v] = value->instruction.opcode == TN_OPCODE_INDEX;
+        if (value->instruction.opcode == TN_OPCODE_LOAD)
+            p->varies[v] = !(p->plan->uniform_inputs >> args[0] & 1);
+        for (int i = 0; i < value->argument_count; i++)
+            p->varies[v] |= p->varies[args[i]];
+    }
 }
 
-static void trace_values(planner *p)
+static void note_read(planner *p, int value, int when, bool by_chain)
+{
+    p->values[value].needs_slot = true;
+    p->values[value].needs_block |= !by_chain;
+    p->values[value].last_read = (int)cpu_greatest(p->values[value].last_read, when);
+}
+
+/* A chain runs, and so reads, in the place of its last instruction. */
+static void trace_reads(planner *p)
 {
     const cpu_program *program = p->program;
-    for (int v = 0; v < program->value_count; v++) {
-        const struct cpu_value *value = &program->values[v];
-        const uint16_t *args = value->instruction.args;
-        bool varies = value->instruction.opcode == TN_OPCODE_INDEX;
-        if (value->instruction.opcode == TN_OPCODE_LOAD)
-            varies = !(p->plan->uniform_inputs >> args[0] & 1);
-        for (int i = 0; i < value->argument_count; i++)
-            varies |= p->values[args[i]].varies;
-        for (int i = 0; varies && i < value->argument_count; i++)
-            note_read(p, args[i], v);
-        p->values[v].varies = varies;
-    }
+    for (int v = 0; v < program->value_count; v++)
+        for (int i = 0; p->varies[v] && i < program->values[v].argument_count; i++)
+            note_read(p, program->values[v].instruction.args[i], p->linkages[v].last,
+                      p->linkages[v].stage != 0);
     for (int i = 0; i < program->output_count; i++)
-        note_read(p, program->outputs[i], program->value_count + i);
+        note_read(p, program->outputs[i], program->value_count + i, false);
 }
 
 /* A step may write over an argument that it is the last to read, since the sizes are the same. */
@@ -134,7 +146,7 @@ static int choose_slot(const planner *p, int v, int size)
 {
     const cpu_program *program = p->program;
     const tn_instruction *instruction = &program->values[v].instruction;
-    if (!p->values[v].varies)
+    if (!p->varies[v])
         return p->plan->slot_count;
     if (instruction->opcode == TN_OPCODE_LOAD)
         return instruction->args[0];
@@ -150,36 +162,87 @@ static int choose_slot(const planner *p, int v, int size)
     return slot;
 }
 
+static void set_stage(const planner *p, cpu_chain *chain, int stage, int link, int operand)
+{
+    chain->links[stage] = (uint8_t)link;
+    chain->moves[stage] = p->varies[operand] ? -1 : 0;
+    chain->operands[stage] = p->values[operand].slot;
+}
+
+/* From its last value back to its first. Gives its cost. */
+static int make_chain(const planner *p, int v, cpu_chain *chain)
+{
+    int cost = 0;
+    chain->result = p->values[v].slot;
+    for (bool continues = true; continues;) {
+        const cpu_linkage linkage = p->linkages[v];
+        const struct cpu_value *value = &p->program->values[v];
+        chain->links[linkage.stage] = linkage.link;
+        for (int i = 0, stage = linkage.stage; i < value->argument_count; i++)
+            if (i != linkage.running)
+                set_stage(p, chain, stage++, linkage.link, value->instruction.args[i]);
+        cost += value->cost;
+        continues = linkage.continues;
+        v = value->instruction.args[linkage.running];
+    }
+    set_stage(p, chain, CPU_STAGE_START, CPU_LINK_LOAD, v);
+    return cost;
+}
+
+/* The last step, if it is one of chains and has room for another, or else a new one. */
+static cpu_step *step_for_chain(cpu_plan *plan)
+{
+    cpu_step *next = &plan->steps[plan->step_count];
+    if (plan->step_count > 0 && !next[-1].loop && next[-1].chains.count < CPU_MOST_CHAINS)
+        return next - 1;
+    plan->step_count++;
+    next->chains.first = &plan->chains[plan->chain_count];
+    return next;
+}
+
+static void add_step(planner *p, int v)
+{
+    cpu_plan *plan = p->plan;
+    const struct cpu_value *value = &p->program->values[v];
+    const bool chained = p->linkages[v].stage != 0;
+    cpu_step *step = chained ? step_for_chain(plan) : &plan->steps[plan->step_count++];
+    int cost = value->cost;
+    if (chained) {
+        cost = make_chain(p, v, &plan->chains[plan->chain_count++]);
+        step->chains.count++;
+    } else {
+        *step = (cpu_step){value->loop, .result = p->values[v].slot};
+        for (int i = 0; i < value->argument_count; i++)
+            step->args[i] = p->values[value->instruction.args[i]].slot;
+    }
+    step->cost += cost;
+    plan->cost += cost;
+    plan->step_costs += cost;
+}
+
 static void place_value(planner *p, int v)
 {
     cpu_plan *plan = p->plan;
     const struct cpu_value *value = &p->program->values[v];
     int size = cpu_size_of(value->instruction.dtype), slot = CPU_NO_SLOT;
-    if (p->values[v].varies || p->values[v].needs_slot) {
+    if (p->varies[v] || p->values[v].needs_slot) {
         slot = choose_slot(p, v, size);
         plan->slot_count += slot == plan->slot_count;
         p->slots[slot].size = (uint8_t)size;
-        p->slots[slot].busy_until = p->values[v].varies ? p->values[v].last_read : INT32_MAX;
+        p->slots[slot].is_short = !p->varies[v] && !p->values[v].needs_block;
+        p->slots[slot].busy_until = p->varies[v] ? p->values[v].last_read : INT32_MAX;
     }
     p->values[v].slot = (uint16_t)slot;
 
-    if (!p->values[v].varies) {
-        plan->uniforms[plan->uniform_count++] = (cpu_uniform){(uint16_t)v, (uint16_t)slot};
+    if (!p->varies[v]) {
+        plan->uniforms[plan->uniform_count++] =
+            (cpu_uniform){(uint16_t)v, (uint16_t)slot, p->values[v].needs_block};
     } else if (value->loop) {
-        cpu_step *step = &plan->steps[plan->step_count++];
-        *step = (cpu_step){.loop = value->loop, .result = (uint16_t)slot};
-        for (int i = 0; i < value->argument_count; i++)
-            step->args[i] = p->values[value->instruction.args[i]].slot;
-        if (value->instruction.opcode == TN_OPCODE_DIVIDE &&
-            value->instruction.dtype == TN_FLOAT32 && !p->values[value->instruction.args[1]].varies)
-            step->loop = p->program->isa->divide_by_uniform;
-        step->cost = (uint16_t)value->cost;
-        plan->cost += value->cost;
-        plan->step_costs += value->cost;
+        add_step(p, v);
     } else if (value->instruction.opcode == TN_OPCODE_INDEX && slot != p->operand_count - 1) {
-        cpu_loop copy = p->program->isa->find_arithmetic(TN_OPCODE_BITCAST, TN_INT64);
         plan->steps[plan->step_count++] =
-            (cpu_step){copy, (uint16_t)slot, {(uint16_t)(p->operand_count - 1)}, 0};
+            (cpu_step){p->program->isa->find_arithmetic(TN_OPCODE_BITCAST, TN_INT64),
+                       .result = (uint16_t)slot, .args = {(uint16_t)(p->operand_count - 1)}};
     }
 }
 
@@ -197,25 +260,33 @@ static void connect_outputs(planner *p)
     }
 }
 
+static int64_t choose_capacity(const planner *p)
+{
+    int64_t element_bytes = 0, short_bytes = 0;
+    for (int slot = 0; slot < p->plan->slot_count; slot++)
+        *(p->slots[slot].is_short ? &short_bytes : &element_bytes) += p->slots[slot].size;
+    /* Several steps meet each register again, so those share the first cache with what is read
+     * ahead. */
+    const int64_t bytes =
+        CPU_REGISTER_BYTES / (p->plan->step_count > 1 && element_bytes <= 64 ? 2 : 1);
+    int64_t capacity = bytes / cpu_greatest(element_bytes + short_bytes, 1);
+    if (capacity > CPU_CHAIN_ELEMENTS)
+        capacity = (bytes - short_bytes * CPU_CHAIN_ELEMENTS) / cpu_greatest(element_bytes, 1);
+    return capacity > 64 ? cpu_least(MAX_CAPACITY, capacity - capacity % 64) : capacity;
+}
+
 /* The widest elements come first, so that every register is aligned whatever the capacity. */
 static void lay_out_registers(planner *p)
 {
     cpu_plan *plan = p->plan;
-    int64_t element_bytes = 0;
-    for (int slot = 0; slot < plan->slot_count; slot++)
-        element_bytes += p->slots[slot].size;
-    /* A long program meets each register often, so they share the first cache with the operands. */
-    const int64_t bytes =
-        CPU_REGISTER_BYTES / (plan->step_count >= 4 && element_bytes <= 64 ? 2 : 1);
-    plan->capacity = cpu_least(MAX_CAPACITY, bytes / cpu_greatest(element_bytes, 1));
-    if (plan->capacity > 64)
-        plan->capacity -= plan->capacity % 64;
+    plan->capacity = choose_capacity(p);
+    const int64_t short_capacity = cpu_least(plan->capacity, CPU_CHAIN_ELEMENTS);
     int64_t offset = 0;
     for (int size = 8; size > 0; size /= 2)
         for (int slot = 0; slot < plan->slot_count; slot++)
             if (p->slots[slot].size == size) {
                 plan->registers[slot] = (uint32_t)offset;
-                offset += size * plan->capacity;
+                offset += size * (p->slots[slot].is_short ? short_capacity : plan->capacity);
             }
 }
 
@@ -223,16 +294,18 @@ static cpu_plan *make_plan(const cpu_program *program, uint32_t uniform_inputs)
 {
     size_t values = (size_t)program->value_count;
     planner *p = calloc(1, sizeof *p);
-    cpu_plan *plan = calloc(1, sizeof *plan + values * (sizeof(cpu_step) + sizeof(cpu_uniform)) +
-                                   (values + CPU_MAX_OPERANDS) * sizeof(uint32_t));
+    cpu_plan *plan = calloc(
+        1, sizeof *plan + values * (sizeof(cpu_step) + sizeof(cpu_chain) + sizeof(cpu_uniform)) +
+               (values + CPU_MAX_OPERANDS) * sizeof(uint32_t));
     if (!p || !plan) {
         free(p);
         free(plan);
         return NULL;
     }
     plan->steps = (cpu_step *)(plan + 1);
-    plan->uniforms = (cpu_uniform *)(plan->steps + values);
-    plan->registers = (uint32_t *)(plan->uniforms + values);
+    plan->registers = (uint32_t *)(plan->steps + values);
+    plan->chains = (cpu_chain *)(plan->registers + values + CPU_MAX_OPERANDS);
+    plan->uniforms = (cpu_uniform *)(plan->chains + values);
     plan->uniform_inputs = uniform_inputs;
     p->program = program;
     p->plan = plan;
@@ -240,9 +313,12 @@ static cpu_plan *make_plan(const cpu_program *program, uint32_t uniform_inputs)
     plan->slot_count = p->operand_count;
     plan->cost = p->operand_count - __builtin_popcount(uniform_inputs);
 
-    trace_values(p);
+    find_varying(p);
+    cpu_find_links(program, p->varies, p->linkages);
+    trace_reads(p);
     for (int v = 0; v < program->value_count; v++)
-        place_value(p, v);
+        if (p->linkages[v].last == v)
+            place_value(p, v);
     connect_outputs(p);
     lay_out_registers(p);
     free(p);

@@ -18,7 +18,8 @@
  * inputs, the outputs and, if the program has an index, the positions. Each slot has a register,
  * but an operand's may point into the operand instead. */
 typedef struct cpu_step {
-    cpu_loop loop;
+    cpu_loop loop; /* or NULL, for chains */
+    cpu_chains chains;
     uint16_t result, args[3]; /* slots */
     uint16_t cost;
 } cpu_step;
@@ -27,17 +28,19 @@ typedef struct cpu_step {
 typedef struct cpu_uniform {
     uint16_t value;
     uint16_t slot; /* the register that it fills, or CPU_NO_SLOT if only other uniforms read it */
+    bool whole;    /* more than chains read it, so it fills a whole block */
 } cpu_uniform;
 
 /* The program as it runs when a given set of its inputs is uniform. */
 typedef struct cpu_plan {
     struct cpu_plan *next;
     uint32_t uniform_inputs;
-    int step_count, uniform_count, slot_count;
+    int step_count, chain_count, uniform_count, slot_count;
     int64_t capacity;   /* the elements that a register holds */
     int64_t cost;       /* of an element, in simple steps */
     int64_t step_costs; /* the steps' part of that */
     cpu_step *steps;
+    cpu_chain *chains;
     cpu_uniform *uniforms;
     uint32_t *registers;                /* for each slot, in bytes from the first */
     uint16_t sources[CPU_MAX_OPERANDS]; /* for each output, the slot that holds its value */

@@ -120,18 +120,3 @@ cpu_loop FOR_ISA(find_arithmetic)(tn_opcode opcode, tn_dtype dtype)
 {
     return loops[opcode][dtype] ? loops[opcode][dtype] : loops[opcode][without_sign(dtype)];
 }
-
-/* A power of two has an exact reciprocal, and a product with that has the quotient's bits. */
-void FOR_ISA(divide_by_uniform)(void *result, const void *first, const void *second,
-                                const void *third, int64_t count)
-{
-    const tn_number divisor = {.float32 = *(const float *)second};
-    if (divisor.uint32 << 9 || !isnormal(divisor.float32) || !isnormal(1 / divisor.float32)) {
-        loop_DIVIDE_FLOAT32(result, first, second, third, count);
-        return;
-    }
-    const float factor = 1 / divisor.float32;
-    INDEPENDENT
-    for (int64_t i = 0; i < count; i++)
-        ((float *)result)[i] = ((const float *)first)[i] * factor;
-}

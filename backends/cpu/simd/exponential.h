@@ -8,34 +8,49 @@
 
 #define TOGETHER 4 /* the most vectors that they take */
 
-/* Turns x into r, where x = n ln 2 + r, and gives (exp(r) - 1 - r) / r², by Taylor's series. The
- * low bits of a power are the whole number n. */
-SPECIALISED void reduce_by_ln2(float_vector *x, bits_vector *powers, float_vector *curves,
-                               int count)
+/* Adding it rounds a small number to a whole one, which the sum's low bits then hold. */
+#define ROUNDER 0x1.8p23F
+
+#define FOR_EACH_VECTOR(count) \
+    UNROLLED \
+    for (int i = 0; i < (count); i++)
+
+SPECIALISED float_vector line_at(float_vector x, float slope, float intercept)
 {
-    static const float taylor[] = {1.0F / 720, 1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F};
-    static const float ln2[] = {-0x1.62e4p-1F, -0x1.7f7d1cp-20F};
-    const float_vector rounder = broadcast_float(0x1.8p23F);
-    UNROLLED
-    for (int i = 0; i < count; i++) {
-        powers[i] = (bits_vector)multiply_add(x[i], broadcast_float(0x1.715476p0F), rounder);
-        curves[i] = broadcast_float(1.0F / 5040);
-    }
-    UNROLLED
-    for (int k = 0; k < 2 * count; k++)
-        x[k % count] = multiply_add((float_vector)powers[k % count] - rounder,
-                                    broadcast_float(ln2[k / count]), x[k % count]);
-    UNROLLED
-    for (size_t term = 0; term < sizeof taylor / sizeof *taylor; term++) {
-        UNROLLED
-        for (int i = 0; i < count; i++)
-            curves[i] = multiply_add(curves[i], x[i], broadcast_float(taylor[term]));
-    }
+    return multiply_add(x, broadcast_float(slope), broadcast_float(intercept));
 }
 
-SPECIALISED float_vector exp_near_zero(float_vector r, float_vector curve)
+/* Turns r into r + r² (c0 + c1 r + ... + c4 r⁴), in two halves that do not wait for each other. */
+SPECIALISED void bend(float_vector *r, const float c[5], int count)
 {
-    return multiply_add(multiply_add(curve, r, broadcast_float(1)), r, broadcast_float(1));
+    float_vector squares[TOGETHER], highs[TOGETHER];
+    FOR_EACH_VECTOR (count) {
+        squares[i] = r[i] * r[i];
+        highs[i] = line_at(r[i], c[3], c[2]);
+    }
+    FOR_EACH_VECTOR (count)
+        highs[i] = multiply_add(squares[i], broadcast_float(c[4]), highs[i]);
+    FOR_EACH_VECTOR (count)
+        highs[i] = multiply_add(highs[i], squares[i], line_at(r[i], c[1], c[0]));
+    FOR_EACH_VECTOR (count)
+        r[i] = multiply_add(highs[i], squares[i], r[i]);
+}
+
+/* Turns x into exp(r), where x = n ln 2 + r. The low bits of a power are the whole number n. */
+SPECIALISED void exp_of_remainder(float_vector *x, bits_vector *powers, int count)
+{
+    /* The least greatest relative error for |r| up to ln 2 / 2. */
+    static const float terms[] = {0x1.fffffcp-2F, 0x1.555492p-3F, 0x1.5558aap-5F, 0x1.12396cp-7F,
+                                  0x1.6a5234p-10F};
+    static const float ln2[] = {-0x1.62e4p-1F, -0x1.7f7d1cp-20F};
+    FOR_EACH_VECTOR (count)
+        powers[i] = (bits_vector)line_at(x[i], 0x1.715476p0F, ROUNDER);
+    FOR_EACH_VECTOR (2 * count)
+        x[i % count] = multiply_add((float_vector)powers[i % count] - ROUNDER,
+                                    broadcast_float(ln2[i / count]), x[i % count]);
+    bend(x, terms, count);
+    FOR_EACH_VECTOR (count)
+        x[i] += 1;
 }
 
 /* Subnormal results included. It does no arithmetic that underflows for the -inf of a mask. */
@@ -43,35 +58,37 @@ SPECIALISED float_vector exp_of_any(float_vector x)
 {
     const mask_vector matters = ~(x < -104.0F);
     bits_vector power;
-    float_vector curve;
     x = only_where(matters, lesser_or_second(broadcast_float(89), x));
-    reduce_by_ln2(&x, &power, &curve, 1);
+    exp_of_remainder(&x, &power, 1);
     /* 2^n may be out of range, but its two halves are not. */
-    const bits_vector exponents = power - (bits_vector)broadcast_float(0x1.8p23F) + 2 * 127;
+    const bits_vector exponents = power - (bits_vector)broadcast_float(ROUNDER) + 2 * 127;
     const bits_vector half = exponents >> 1;
-    return only_where(matters, exp_near_zero(x, curve) * (float_vector)(half << 23) *
-                                   (float_vector)((exponents - half) << 23));
+    return only_where(matters,
+                      x * (float_vector)(half << 23) * (float_vector)((exponents - half) << 23));
 }
 
-/* Where the result is normal, scaling it is exact, so both ways give a lane the same bits. */
+/* For arguments within 86 of zero, whose results are normal, so that scaling them is exact. A lane
+ * gets the bits that exp_of_any gives it. */
+#define MODERATE_EXPONENT 86.0F
+SPECIALISED void exp_of_moderate(float_vector *x, int count)
+{
+    bits_vector powers[TOGETHER];
+    exp_of_remainder(x, powers, count);
+    FOR_EACH_VECTOR (count)
+        x[i] = (float_vector)((bits_vector)x[i] + (powers[i] << 23));
+}
+
 SPECIALISED void exp_of_each(float_vector *x, int count)
 {
-    mask_vector normal = magnitude_of(x[0]) < 86.0F;
-    UNROLLED
-    for (int i = 1; i < count; i++)
-        normal &= magnitude_of(x[i]) < 86.0F;
-    if (__builtin_expect(!all_lanes(normal), 0)) {
-        UNROLLED
-        for (int i = 0; i < count; i++)
-            x[i] = exp_of_any(x[i]);
+    bits_vector greatest = {0}; /* as bits, magnitudes keep their order, and NaN comes last */
+    FOR_EACH_VECTOR (count)
+        greatest = greater_bits(greatest, (bits_vector)magnitude_of(x[i]));
+    if (__builtin_expect(all_lanes((float_vector)greatest < MODERATE_EXPONENT), 1)) {
+        exp_of_moderate(x, count);
         return;
     }
-    bits_vector powers[TOGETHER];
-    float_vector curves[TOGETHER];
-    reduce_by_ln2(x, powers, curves, count);
-    UNROLLED
-    for (int i = 0; i < count; i++)
-        x[i] = (float_vector)((bits_vector)exp_near_zero(x[i], curves[i]) + (powers[i] << 23));
+    FOR_EACH_VECTOR (count)
+        x[i] = exp_of_any(x[i]);
 }
 
 SPECIALISED float_vector exp_of(float_vector x)
@@ -80,22 +97,26 @@ SPECIALISED float_vector exp_of(float_vector x)
     return x;
 }
 
-/* m / (m + 2), where m = exp(2|x|) - 1. Past 10 that is 1. */
+/* With 2|x| = n ln 2 + 2r, p = (exp(2r) - 1) / 2 and t = 2^-n / 2, it is (p + ½ - t) / (p + ½ + t).
+ * Past 10 that is 1. */
 SPECIALISED void tanh_of_each(float_vector *x, int count)
 {
-    bits_vector powers[TOGETHER];
-    float_vector r[TOGETHER], curves[TOGETHER];
-    UNROLLED
-    for (int i = 0; i < count; i++)
-        r[i] = lesser_or_second(broadcast_float(20), magnitude_of(x[i] + x[i]));
-    reduce_by_ln2(r, powers, curves, count);
-    UNROLLED
-    for (int i = 0; i < count; i++) {
-        const float_vector scale =
-            (float_vector)((powers[i] << 23) + (bits_vector)broadcast_float(1));
-        const float_vector m =
-            multiply_add(multiply_add(curves[i] * r[i], r[i], r[i]), scale, scale - 1);
-        x[i] = (float_vector)((bits_vector)(m / (m + 2)) | ((bits_vector)x[i] & 0x80000000U));
+    /* The least greatest relative error in p, for |r| up to ln 2 / 4. */
+    static const float terms[] = {0x1.fffffep-1F, 0x1.5554b4p-1F, 0x1.5556f6p-2F, 0x1.12254p-3F,
+                                  0x1.6b96c6p-5F};
+    const float biased = ROUNDER + 126; /* so that the low bits are the exponent of t */
+    float_vector p[TOGETHER], powers[TOGETHER];
+    FOR_EACH_VECTOR (count) {
+        p[i] = lesser_or_second(broadcast_float(10), magnitude_of(x[i]));
+        powers[i] = line_at(p[i], -0x1.715476p1F, biased);
+    }
+    FOR_EACH_VECTOR (count)
+        p[i] = multiply_add(powers[i] - biased, broadcast_float(0x1.62e43p-2F), p[i]);
+    bend(p, terms, count);
+    FOR_EACH_VECTOR (count) {
+        const float_vector t = (float_vector)((bits_vector)powers[i] << 23);
+        x[i] = (float_vector)((bits_vector)((p[i] + (0.5F - t)) / (p[i] + (0.5F + t))) |
+                              ((bits_vector)x[i] & 0x80000000U));
     }
 }
 

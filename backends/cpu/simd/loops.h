@@ -15,8 +15,8 @@ cpu_loop FOR_ISA(find_arithmetic)(tn_opcode opcode, tn_dtype dtype);
 cpu_loop FOR_ISA(find_maths)(tn_opcode opcode, tn_dtype dtype);
 cpu_loop FOR_ISA(find_cast)(tn_dtype to, tn_dtype from);
 const cpu_fold *FOR_ISA(find_fold)(tn_opcode opcode, tn_dtype dtype);
-void FOR_ISA(divide_by_uniform)(void *result, const void *first, const void *second,
-                                const void *third, int64_t count);
+void FOR_ISA(run_chains)(cpu_chains chains, void *const *slots, const char *const *aheads,
+                         int ahead_count, int64_t count);
 void FOR_ISA(move)(const cpu_view *to, const cpu_view *from, int64_t rows, int64_t columns,
                    int size);
 void FOR_ISA(fill)(void *to, const void *value, int64_t count, int size);
@@ -27,6 +27,13 @@ void FOR_ISA(float_row_product)(const cpu_product *product);
 extern const cpu_row_loops FOR_ISA(rows);
 extern const cpu_window_loops FOR_ISA(windows);
 extern const cpu_sparse_loops FOR_ISA(sparse)[2];
+
+/* Without fused multiply-adds, the opcodes exp and tanh come from SLEEF. */
+#ifdef __FMA__
+#define INLINES_EXPONENTIALS 1
+#else
+#define INLINES_EXPONENTIALS 0
+#endif
 
 /* The sums that float_product keeps in registers. */
 #define PRODUCT_ROWS 6

@@ -63,7 +63,7 @@
 #define LIBMVEC SLEEF_CHECKED
 #endif
 
-#ifdef __FMA__
+#if INLINES_EXPONENTIALS
 #define INLINED(loop, T, name, arguments, ulps) \
     VECTOR_LOOP(loop##_rest, T, 1, (name##_of_each(&a, 1), a)) \
     LOOP(loop) \

@@ -125,9 +125,43 @@ static inline float_vector lesser_or_second(float_vector a, float_vector b)
 #endif
 }
 
+static inline bits_vector greater_bits(bits_vector a, bits_vector b)
+{
+#if defined(__AVX512F__)
+    return (bits_vector)_mm512_max_epu32((__m512i)a, (__m512i)b);
+#elif defined(__AVX2__)
+    return (bits_vector)_mm256_max_epu32((__m256i)a, (__m256i)b);
+#else
+    return b ^ ((a ^ b) & (bits_vector)(a > b));
+#endif
+}
+
 static inline float_vector only_where(mask_vector mask, float_vector value)
 {
     return (float_vector)(mask & (mask_vector)value);
+}
+
+/* Each lane of the mask is all ones or all zeros. */
+static inline float_vector choice_of(mask_vector mask, float_vector value, float_vector otherwise)
+{
+#if defined(__AVX2__) && !defined(__AVX512F__)
+    return _mm256_blendv_ps(otherwise, value, (float_vector)mask);
+#else
+    return (float_vector)((mask & (mask_vector)value) | (~mask & (mask_vector)otherwise));
+#endif
+}
+
+static inline float_vector square_root_of(float_vector value)
+{
+#if defined(__AVX512F__)
+    return _mm512_sqrt_ps(value);
+#elif defined(__AVX2__)
+    return _mm256_sqrt_ps(value);
+#else
+    for (int lane = 0; lane < FLOAT_LANES; lane++)
+        value[lane] = __builtin_sqrtf(value[lane]);
+    return value;
+#endif
 }
 
 static inline float_vector magnitude_of(float_vector value)

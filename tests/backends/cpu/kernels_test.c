@@ -2,6 +2,7 @@
 #include "launches.h"
 
 #include <criterion/criterion.h>
+#include <math.h>
 #include <stdlib.h>
 
 #define COMPUTED (TN_ALL_DTYPES & ~TN_HALVES)
@@ -131,6 +132,59 @@ Test(map, programs_with_many_live_values_agree_with_ref)
 {
     for (int number = 0; number < 20; number++)
         try_map(number, 10 * number, 1500);
+}
+
+/* It mostly takes the latest value, so that runs of steps form chains. */
+static void emit_float_step(draft *d, int *floats, int count)
+{
+    static const tn_opcode opcodes[] = {
+        TN_OPCODE_ADD,      TN_OPCODE_SUBTRACT, TN_OPCODE_MULTIPLY,   TN_OPCODE_DIVIDE,
+        TN_OPCODE_MAXIMUM,  TN_OPCODE_MINIMUM,  TN_OPCODE_NEGATIVE,   TN_OPCODE_SQRT,
+        TN_OPCODE_ABS,      TN_OPCODE_LESS,     TN_OPCODE_LESS_EQUAL, TN_OPCODE_EQUAL,
+        TN_OPCODE_NOT_EQUAL};
+    const int64_t choice = random_below(random_below(2) ? 13 : 6);
+    int args[4];
+    for (int i = 0; i < 4; i++)
+        args[i] = floats[random_below(count)];
+    if (random_below(4))
+        args[random_below(2)] = floats[count - 1];
+    if (choice < 9) {
+        floats[count] = emit(d, opcodes[choice], TN_FLOAT32, args[0], args[1], 0);
+        return;
+    }
+    const int condition = emit(d, opcodes[choice], TN_BOOL, args[0], args[1], 0);
+    floats[count] = emit(d, TN_OPCODE_WHERE, TN_FLOAT32, condition, args[2], args[3]);
+}
+
+Test(map, chains_of_float_steps_agree_with_ref_on_zeros_infinities_and_nan)
+{
+    static const float specials[] = {0.0F, -0.0F, NAN, INFINITY, 2, -0.5F, 3, 0x1p127F, 0x1p-127F};
+    for (int number = 0; number < 1500; number++) {
+        trial t = {0};
+        draft d = {0};
+        tn_number immediates[3];
+        int floats[32], count = 0;
+        random_shape(&t, 1 + (int)random_below(2), number % 50 ? 700 : 300000);
+        for (int64_t i = random_below(3); i >= 0; i--) {
+            immediates[d.program.immediate_count].float32 = specials[random_below(9)];
+            floats[count++] =
+                emit(&d, TN_OPCODE_IMMEDIATE, TN_FLOAT32, d.program.immediate_count++, 0, 0);
+        }
+        for (int64_t i = random_below(3); i >= 0; i--) {
+            add_operand(&t, TN_FLOAT32, random_axes(), random_below(3));
+            floats[count++] = load(&d, TN_FLOAT32);
+        }
+        for (int64_t i = random_below(14); i >= 0; i--)
+            emit_float_step(&d, floats, count++);
+        store(&d, floats[count - 1]);
+        for (int i = 0; i < count; i++)
+            if (!d.used[floats[i]] && d.program.output_count < 8)
+                store(&d, floats[i]);
+        add_outputs(&t, &d);
+        t.launch.immediates = immediates;
+        t.spec = (tn_kernel_spec){TN_KERNEL_MAP, .program = &d.program};
+        expect_agreement(&t, d.program.input_count, number);
+    }
 }
 
 Test(map, copies_of_every_element_size_agree_with_ref)

@@ -4,6 +4,7 @@
 
 #include <criterion/criterion.h>
 #include <dlfcn.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <tenon/plugin.h>
@@ -152,6 +153,13 @@ static tn_status run_unfused(opened_backend *backend, const trial *fused,
     return status;
 }
 
+/* The bits of a NaN are free. */
+static void settle_nans(float *values, int64_t count)
+{
+    for (int64_t i = 0; i < count; i++)
+        values[i] = isnan(values[i]) ? NAN : values[i];
+}
+
 void expect_agreement(trial *t, int input_count, int number)
 {
     static opened_backend cpu = {.file = "lib/tenon/cpu.so"}, ref = {.file = "lib/tenon/ref.so"};
@@ -176,6 +184,10 @@ void expect_agreement(trial *t, int input_count, int number)
         size_t bytes = (size_t)t->lengths[i] * tn_dtype_size(copies[i].dtype);
         if (!owned[i])
             continue;
+        if (copies[i].dtype == TN_FLOAT32) {
+            settle_nans(t->operands[i].buffer, t->lengths[i]);
+            settle_nans(owned[i], t->lengths[i]);
+        }
         cr_assert(memcmp(t->operands[i].buffer, owned[i], bytes) == 0,
                   "trial %d: operand %d (%s) differs", number, i, tn_dtype_name(copies[i].dtype));
         free(t->operands[i].buffer);
