@@ -113,9 +113,9 @@ tn_use tn_remap(const tn_mapping *mapping, const tn_use *use)
     return result;
 }
 
-static tn_use positions_of(const tn_step *step)
+tn_use tn_row_major_use(const tn_step *step, int buffer, tn_dtype dtype)
 {
-    tn_use use = {0};
+    tn_use use = {buffer, dtype, 0, {0}};
     int64_t stride = 1;
     for (int axis = step->rank - 1; axis >= 0; stride *= step->shape[axis--])
         use.strides[axis] = step->shape[axis] > 1 ? stride : 0;
@@ -124,7 +124,7 @@ static tn_use positions_of(const tn_step *step)
 
 bool tn_is_one_to_one(const tn_mapping *mapping, const tn_step *step, const tn_step *other)
 {
-    tn_use positions = positions_of(other);
+    tn_use positions = tn_row_major_use(other, 0, TN_INT64);
     positions = tn_remap(mapping, &positions);
     tn_layout layout = {0};
     for (int axis = 0; axis < step->rank && layout.shape.rank < TN_MAX_RANK; axis++) {
@@ -137,7 +137,7 @@ bool tn_is_one_to_one(const tn_mapping *mapping, const tn_step *step, const tn_s
 
 bool tn_keeps_order(const tn_mapping *mapping, const tn_step *step, const tn_step *other)
 {
-    tn_use own = positions_of(step), others = positions_of(other);
+    tn_use own = tn_row_major_use(step, 0, TN_INT64), others = tn_row_major_use(other, 0, TN_INT64);
     others = tn_remap(mapping, &others);
     return tn_same_use(&own, &others, step->rank);
 }

@@ -14,20 +14,6 @@ typedef struct unfusing {
     int kept_in[TN_MAX_INSTRUCTIONS]; /* a buffer, or 0 */
 } unfusing;
 
-static int argument_count(const tn_instruction *instruction)
-{
-    return tn_opcode_info_of(instruction->opcode)->argument_count;
-}
-
-static tn_use dense_use(const tn_step *step, int buffer, tn_dtype dtype)
-{
-    tn_use use = {buffer, dtype, 0, {0}};
-    int64_t stride = 1;
-    for (int axis = step->rank - 1; axis >= 0; stride *= step->shape[axis--])
-        use.strides[axis] = step->shape[axis] > 1 ? stride : 0;
-    return use;
-}
-
 static tn_status add_buffer(unfusing *u, tn_storage *storage, int64_t base, int *number)
 {
     if (tn_tape_add_buffer(&u->tape, storage->device, storage->kind, 0, number))
@@ -43,7 +29,7 @@ static tn_status add_dense(unfusing *u, tn_dtype dtype, tn_use *use, tn_tensor *
     const tn_step *whole = &u->whole.step;
     *tensor =
         tn_empty_on(whole->device, TN_MEMORY_DEVICE, TN_SHAPE(tn_step_positions(whole)), dtype);
-    *use = dense_use(whole, 0, dtype);
+    *use = tn_row_major_use(whole, 0, dtype);
     return tn_failed(*tensor) ? tn_status_of(*tensor)
                               : add_buffer(u, (*tensor)->storage, 0, &use->buffer);
 }
@@ -82,7 +68,7 @@ static void load_if_kept(unfusing *u, int value)
     tn_instruction *instruction = &part->instructions[value];
     if (!u->kept_in[value] || instruction->opcode == TN_OPCODE_LOAD)
         return;
-    part->uses[part->input_count] = dense_use(part, u->kept_in[value], instruction->dtype);
+    part->uses[part->input_count] = tn_row_major_use(part, u->kept_in[value], instruction->dtype);
     *instruction =
         (tn_instruction){TN_OPCODE_LOAD, instruction->dtype, {(uint16_t)part->input_count++}, {0}};
 }
@@ -93,10 +79,10 @@ static bool is_needed_later(const tn_step *whole, int value)
     for (int i = 0; i < whole->output_count; i++)
         needed |= whole->results[i] == value;
     for (int later = value + 1; !needed && later < whole->instruction_count; later++)
-        for (int i = 0; i < argument_count(&whole->instructions[later]); i++)
+        for (int i = 0; i < tn_argument_count(&whole->instructions[later]); i++)
             needed |= whole->owners[later] != whole->owners[value] &&
                       whole->instructions[later].args[i] == value;
-    return needed && argument_count(&whole->instructions[value]) > 0;
+    return needed && tn_argument_count(&whole->instructions[value]) > 0;
 }
 
 /* The member whose instructions run from `first` to before `end`. */
@@ -108,7 +94,7 @@ static tn_status run_member(unfusing *u, int first, int end)
     part->spec = (tn_kernel_spec){.kind = TN_KERNEL_MAP};
     part->inner_rank = part->output_count = 0;
     for (int value = first; value < end; value++)
-        for (int i = 0; i < argument_count(&whole->instructions[value]); i++)
+        for (int i = 0; i < tn_argument_count(&whole->instructions[value]); i++)
             load_if_kept(u, whole->instructions[value].args[i]);
     for (int value = first; value < end; value++) {
         if (!is_needed_later(whole, value))

@@ -41,7 +41,7 @@ static void take_program(const tn_step *product, const tn_step *map, int input, 
         if (loads && instruction.args[0] == input)
             continue;
         instruction.args[0] += loads && instruction.args[0] < input;
-        for (int i = 0; i < tn_opcode_info_of(instruction.opcode)->argument_count; i++)
+        for (int i = 0; i < tn_argument_count(&instruction); i++)
             instruction.args[i] = renamed[instruction.args[i]];
         renamed[value] = (uint16_t)step->instruction_count++;
         fused->instructions[renamed[value]] = instruction;

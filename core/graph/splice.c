@@ -28,11 +28,6 @@ void tn_draft_from(tn_draft *draft, const tn_step *step)
            length ? (size_t)step->output_count * sizeof(uint16_t) : 0);
 }
 
-static int argument_count(const tn_instruction *instruction)
-{
-    return tn_opcode_info_of(instruction->opcode)->argument_count;
-}
-
 bool tn_has_opcode(const tn_step *step, tn_opcode opcode)
 {
     for (int i = 0; i < step->instruction_count; i++)
@@ -71,7 +66,7 @@ static uint16_t keep(pruning *p, tn_instruction instruction, uint16_t owner)
     if (instruction.opcode == TN_OPCODE_IMMEDIATE) {
         p->immediates[p->immediate_count] = p->step->immediates[instruction.args[0]];
         instruction.args[0] = (uint16_t)p->immediate_count++;
-    } else if (argument_count(&instruction) == 0) {
+    } else if (tn_argument_count(&instruction) == 0) {
         int twin = earlier_twin(p, &instruction);
         if (twin >= 0)
             return (uint16_t)twin;
@@ -93,7 +88,7 @@ void tn_prune(tn_step *step)
     for (int i = 0; i < step->output_count; i++)
         renamed[step->results[i]] = 1;
     for (int value = step->instruction_count - 1; value >= 0; value--)
-        for (int i = 0; renamed[value] && i < argument_count(&step->instructions[value]); i++)
+        for (int i = 0; renamed[value] && i < tn_argument_count(&step->instructions[value]); i++)
             renamed[step->instructions[value].args[i]] = 1;
 
     pruning p;
@@ -103,7 +98,7 @@ void tn_prune(tn_step *step)
         if (!renamed[value])
             continue;
         tn_instruction instruction = step->instructions[value];
-        for (int i = 0; i < argument_count(&instruction); i++)
+        for (int i = 0; i < tn_argument_count(&instruction); i++)
             instruction.args[i] = renamed[instruction.args[i]];
         renamed[value] = keep(&p, instruction, step->owners[value]);
     }
@@ -208,7 +203,7 @@ static void add_consumer(const splicing *s, tn_step *fused)
                                : instruction.opcode == TN_OPCODE_IMMEDIATE
                                    ? producer->immediate_count
                                    : 0;
-        for (int i = 0; i < argument_count(&instruction); i++)
+        for (int i = 0; i < tn_argument_count(&instruction); i++)
             instruction.args[i] = renamed[instruction.args[i]];
         renamed[value] = (uint16_t)fused->instruction_count++;
         fused->instructions[renamed[value]] = instruction;

@@ -57,7 +57,15 @@ void tn_join_axes(tn_step *step);
 /* Whether two uses of one step have no byte in common. */
 bool tn_are_apart(const tn_step *step, const tn_use *a, const tn_use *b);
 
+/* An element for each of the step's positions, in their order. */
+tn_use tn_row_major_use(const tn_step *step, int buffer, tn_dtype dtype);
+
 /* ---- splice.c ---- */
+
+static inline int tn_argument_count(const tn_instruction *instruction)
+{
+    return tn_opcode_info_of(instruction->opcode)->argument_count;
+}
 
 bool tn_has_opcode(const tn_step *step, tn_opcode opcode);
 
