@@ -63,13 +63,7 @@ tn_status folder_load_weights(const char *folder, language_model *model)
 
 tn_status folder_save(const char *folder, const language_model *model)
 {
-    tn_archive *archive = tn_archive_new();
-    tn_status status = tn_archive_set_metadata(archive, "format", "pt"); /* PyTorch's layouts */
-    if (!status)
-        status = tn_layer_put_state(model->network.root, archive, NULL);
-    if (!status)
-        status = tn_archive_save(path_in(folder, WEIGHTS_FILE).text, archive, NULL);
-    tn_archive_free(archive);
+    tn_status status = tn_layer_save(path_in(folder, WEIGHTS_FILE).text, model->network.root, NULL);
     if (!status)
         status = vocabulary_save(&model->words, folder, model->config.context);
     return status ? status : config_save(folder, &model->config, model->end_token);

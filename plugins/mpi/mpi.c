@@ -1,13 +1,10 @@
 /* All-reduce and broadcast over the processes of an MPI job, as ops. A GPU's tensors travel through
  * host memory, so any build of MPI will do. */
-#include <tenon/kernel.h>
-#include <tenon/plugin.h>
+#include <tenon/author.h>
 
 #include <mpi.h>
 
 #include <inttypes.h>
-
-#define COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))
 
 /* MPI counts elements in an int. */
 enum { PIECE = 1 << 28 };
@@ -73,7 +70,7 @@ static tn_status world_run(const tn_op_call *call)
     MPI_Comm_size(job, &figures[1]);
     MPI_Comm_rank(machine, &figures[2]);
     MPI_Comm_free(&machine);
-    return tn_write(call->outputs[0], figures, COUNT(figures), TN_INT32);
+    return tn_write(call->outputs[0], figures, TN_LENGTH(figures), TN_INT32);
 }
 
 static tn_status finish_infer(const tn_op_call *call, tn_inference *inference)
@@ -226,7 +223,7 @@ static const tn_named_kernel kernels[] = {
 
 const tn_plugin *tn_plugin_entry(void)
 {
-    static const tn_plugin plugin = {TN_PLUGIN_HEADER, .ops = ops, .op_count = COUNT(ops),
-                                     .kernels = kernels, .kernel_count = COUNT(kernels)};
+    static const tn_plugin plugin = {TN_PLUGIN_HEADER, .ops = ops, .op_count = TN_LENGTH(ops),
+                                     .kernels = kernels, .kernel_count = TN_LENGTH(kernels)};
     return &plugin;
 }
