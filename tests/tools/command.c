@@ -69,9 +69,13 @@ Test(command, bad_usage_exits_with_2_and_says_why)
     EXPECT_RUN(TENON "check --suite all", 2, "\"all\"");
     EXPECT_RUN(TENON "check --backend ref", 2, "against itself");
     EXPECT_RUN(TENON "info --plugin nowhere.so", 2, "nowhere.so");
+    EXPECT_RUN(TENON "check -backend cpu", 2, "tenon: -backend is not an option");
+    EXPECT_RUN(TENON "show a.npy -list", 2, "tenon: -list is not an option");
+    EXPECT_RUN(TENON "info -x -x", 2, "tenon: -x is not an option");
     EXPECT_RUN(TENON "ops >/dev/full", 2, "cannot write");
     EXPECT_RUN("for c in info ops check; do " TENON "$c --help | grep -c -m 1 Example; done", 0,
                "1\n1\n1\n");
+    EXPECT_RUN(TENON "help replay", 0, "usage: tenon replay");
 }
 
 Test(command, the_example_stops_at_the_first_wrong_op)

@@ -54,6 +54,9 @@ uint64_t whole_number(const char *option, uint64_t limit);
 /* The same for a number above 0, which may have a fraction. */
 double positive_number(const char *option);
 
+/* The folder that holds this command's bin, for the caller to free. Exits if it cannot be found. */
+char *find_prefix(void);
+
 /* Any bytes as a JSON string, or null for NULL: a path need not be UTF-8. */
 json_t *json_text(const char *text);
 

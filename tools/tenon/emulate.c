@@ -32,12 +32,11 @@ static int pass_on_setting(int option, const char *value)
 
 static int use_stand_ins(void)
 {
-    char *self = realpath("/proc/self/exe", NULL), *driver = NULL;
-    int length =
-        self ? asprintf(&driver, "%s/lib/tenon/emulator/libcuda.so.1", dirname(dirname(self))) : -1;
-    free(self);
+    char *prefix = find_prefix(), *driver = NULL;
+    int length = asprintf(&driver, "%s/lib/tenon/emulator/libcuda.so.1", prefix);
+    free(prefix);
     if (length < 0)
-        return complain("cannot find where this command is installed: %s", strerror(errno));
+        return complain("out of memory");
     int status = access(driver, R_OK) == 0
                      ? prepend_folder("LD_LIBRARY_PATH", dirname(driver))
                      : complain("there is no emulator in %s: Tenon builds one only where it finds "

@@ -33,6 +33,13 @@ int complain(const char *format, ...)
     return EXIT_BAD_USE;
 }
 
+/* getopt stays on a word of several letters after one dash, such as -json, until its last. */
+static const char *refused_word(int count, char **words)
+{
+    const char *next = optind < count ? words[optind] : "";
+    return optopt && next[0] == '-' && next[1] == optopt && next[2] ? next : words[optind - 1];
+}
+
 int next_option(const command *self, int count, char **words, const struct option *options,
                 bool stop_at_word)
 {
@@ -46,7 +53,8 @@ int next_option(const command *self, int count, char **words, const struct optio
             exit(EXIT_SUCCESS);
         }
         if (option == '?' || option == ':')
-            exit(complain("%s %s; see `tenon %s --help`", words[optind - 1],
+            exit(complain("%s %s; see `tenon %s --help`",
+                          option == ':' ? words[optind - 1] : refused_word(count, words),
                           option == ':' ? "needs a value" : "is not an option here", self->name));
         if (option != 'P')
             return option;
@@ -114,13 +122,21 @@ static void print_version(void)
     printf("tenon %s\n", tn_version());
 }
 
-static void print_prefix(void)
+char *find_prefix(void)
 {
     char *self = realpath("/proc/self/exe", NULL);
-    if (!self)
+    char *prefix = self ? strdup(dirname(dirname(self))) : NULL;
+    if (!prefix)
         exit(complain("cannot find where this command is installed: %s", strerror(errno)));
-    puts(dirname(dirname(self)));
     free(self);
+    return prefix;
+}
+
+static void print_prefix(void)
+{
+    char *prefix = find_prefix();
+    puts(prefix);
+    free(prefix);
 }
 
 const main_option main_options[] = {
@@ -137,10 +153,14 @@ static int run(int count, char **words)
         list_commands(stderr);
         return EXIT_BAD_USE;
     }
-    for (int i = 0; commands[i]; i++)
+    const char *option = !strcmp(words[1], "-h") || !strcmp(words[1], "help") ? "--help" : words[1];
+    bool describes = count > 2 && strcmp(option, "--help") == 0;
+    for (int i = 0; commands[i]; i++) {
         if (strcmp(words[1], commands[i]->name) == 0)
             return commands[i]->run(count - 1, words + 1);
-    const char *option = !strcmp(words[1], "-h") || !strcmp(words[1], "help") ? "--help" : words[1];
+        if (describes && strcmp(words[2], commands[i]->name) == 0)
+            return fputs(commands[i]->help, stdout) < 0 ? EXIT_BAD_USE : EXIT_SUCCESS;
+    }
     for (int i = 0; main_options[i].name; i++) {
         if (strcmp(option, main_options[i].name) == 0) {
             main_options[i].print();

@@ -5,7 +5,6 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <libgen.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -36,10 +35,10 @@ static const struct template_file {
 /* Where this Tenon is installed, as the inside of a quoted CMake argument. */
 static void write_prefix(FILE *file)
 {
-    char *self = realpath("/proc/self/exe", NULL);
-    for (const char *letter = self ? dirname(dirname(self)) : ""; *letter; letter++)
+    char *prefix = find_prefix();
+    for (const char *letter = prefix; *letter; letter++)
         fprintf(file, "%s%c", strchr("\\\"$;", *letter) ? "\\" : "", *letter);
-    free(self);
+    free(prefix);
 }
 
 static bool write_file(const char *path, const char *text, const char *name)
