@@ -10,6 +10,7 @@ from hypothesis import HealthCheck, settings
 
 import tenon
 
+pytest.register_assert_rewrite("standard_cases")
 settings.register_profile(
     "seeded",
     derandomize=True,
