@@ -26,7 +26,8 @@ set(include_dir "\${prefix}/include")
 configure_file(${CMAKE_CURRENT_LIST_DIR}/tenon.pc.in CMakeFiles/tenon.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/CMakeFiles/tenon.pc DESTINATION lib/pkgconfig)
 
-install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION share/doc/tenon)
+install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/CONTRIBUTING.md
+    DESTINATION share/doc/tenon)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION share/doc/tenon)
 
 # tenon_install_output(FILE ARGUMENT...) installs what the command prints as share/FILE.

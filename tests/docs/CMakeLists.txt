@@ -13,7 +13,7 @@ function(add_page_test name page expected)
     set_tests_properties(docs/${name} PROPERTIES ENVIRONMENT TENON_BACKEND=cpu)
 endfunction()
 
-add_page_test(readme README.md "3\\. 3\\.")
+add_page_test(readme README.md "5\\. 5\\. 5\\.")
 add_page_test(layers docs/layers.md "blocks.0.self_attn.in_proj_weight")
 add_page_test(training docs/training.md "loss 0.00")
 add_page_test(graphs docs/graphs.md "\\[3\\.\\]")
@@ -23,6 +23,14 @@ add_page_test(live_check docs/live-check.md "checked 2 ops on cpu:0 against ref:
 add_page_test(drift docs/drift.md "Rounding explains it")
 add_page_test(profiler docs/profiler.md "matmul: 2000000 operations")
 add_page_test(plugins docs/plugins.md "slope 12")
+
+# The same program, on the backend with the planted fault, prints the README's line.
+file(STRINGS ${PROJECT_SOURCE_DIR}/README.md alarm REGEX "^relu: ")
+add_test(NAME docs/readme_fault
+    COMMAND sh -c "\"$0\" 2>&1 | grep -F -- \"\${1:?}\"" $<TARGET_FILE:page_readme> "${alarm}")
+set(faulty TENON_PLUGIN_PATH=${PROJECT_BINARY_DIR}/tests/plugins/faulty TENON_BACKEND=faulty)
+set_tests_properties(docs/readme_fault PROPERTIES
+    ENVIRONMENT "${faulty};TENON_TEST_FAULT=one_element;TENON_CHECK=ref")
 
 add_test(NAME docs/ops COMMAND sh -c
     "\"$0\" ops --markdown | diff \"$1\" - || { echo 'run scripts/op-reference'; exit 1; }"
