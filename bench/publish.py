@@ -129,7 +129,7 @@ def publish(files: list[Path], docs: Path) -> None:
         charted = [
             (times[name], times[f"{name}_odd"])
             for name in targets.CPU_RATIOS
-            if name in times and times[name]["ratio"]
+            if f"{name}_odd" in times and times[name]["ratio"]
         ]
         figures = "\n\n".join(paragraphs(results, charted))
     except (LookupError, TypeError, ValueError, AttributeError) as error:

@@ -120,6 +120,11 @@ def choose_cases(listing: str, options: argparse.Namespace) -> dict[str, bool]:
     return {case: known[case] for case in known if not wanted or case in [*wanted, "copy"]}
 
 
+def last_result_of(measure: str, case: str) -> tuple[str, str]:
+    has_twin = measure == "time" and not case.endswith("startup")
+    return measure, f"{case}_odd" if has_twin else case
+
+
 def make_plan(options: argparse.Namespace, cases: dict[str, bool], saved: list[Result]) -> Plan:
     plan = [("time", case) for case in cases if "time" in options.measure]
     for measure, (_, taken) in MEASURES.items():
@@ -128,8 +133,8 @@ def make_plan(options: argparse.Namespace, cases: dict[str, bool], saved: list[R
     if not plan:
         takes = (f"{name} takes {', '.join(MEASURES[name][1])}" for name in options.measure)
         raise Failure(f"nothing to measure: {'; '.join(takes)}")
-    done = {report.key_of(result) for result in saved if options.resume} - {("time", "copy")}
-    return [step for step in plan if step not in done]
+    done = {report.key_of(result) for result in saved if options.resume} - {("time", "copy_odd")}
+    return [step for step in plan if last_result_of(*step) not in done]
 
 
 def choose_peers(options: argparse.Namespace, device: str) -> tuple[list[str], list[str]]:
@@ -144,8 +149,8 @@ def choose_peers(options: argparse.Namespace, device: str) -> tuple[list[str], l
 
 def carry_out(
     session: Session, plan: Plan, cases: dict[str, bool], facts: list[str]
-) -> Iterator[str | list[Result]]:
-    """Gives lines to print, and the results of each step."""
+) -> Iterator[str | Result]:
+    """Gives headings and results, as they come."""
     timed = {case: cases[case] for measure, case in plan if measure == "time"}
     with Timer(session, timed) as timer:
         facts = facts + timer.start_peers()
@@ -153,10 +158,11 @@ def carry_out(
         if timed:
             yield report.HEADER
         for case in timed:
-            yield [{"measure": "time", **result, "setup": facts} for result in timer.measure(case)]
+            for result in timer.measure(case):
+                yield {"measure": "time", **result, "setup": facts}
     for measure, case in plan[len(timed) :]:
         result = MEASURES[measure][0](session, case)
-        yield [{"measure": measure, "case": case, "goals": {}, **result, "setup": facts}]
+        yield {"measure": measure, "case": case, "goals": {}, **result, "setup": facts}
 
 
 def benchmark(options: argparse.Namespace, folder: Path) -> None:
@@ -197,10 +203,10 @@ def benchmark(options: argparse.Namespace, folder: Path) -> None:
     results: list[Result] = []
     for news in carry_out(session, plan, cases, facts + notes):
         if not isinstance(news, str):
-            results += news
+            results.append(news)
             if options.save:
                 report.write_results(options.save, report.merged(saved + results))
-            news = "\n".join(map(report.as_text, news))
+            news = report.as_text(news)
         print(news, file=table, flush=True)
     print(report.summary(results), file=table)
     if options.json:
