@@ -77,7 +77,7 @@ def as_text(result: Result) -> str:
         line += f"  [{result['copy_share']:.0%} of the copy bandwidth]"
     if "memory_mb" in result:
         sizes = ", ".join(f"{side} {size:.1f}" for side, size in result["memory_mb"].items())
-        line += f"  [peak MB: {sizes}]"
+        line = f"{line.rstrip()}  [peak MB: {sizes}]"
     return line.rstrip()
 
 

@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import signal
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ import report
 from measures import MEASURES
 from publish import publish
 from report import Result
-from session import HERE, PEERS, Session, openblas_kernel
+from session import HERE, PEERS, Session, openblas_kernel, processor_name
 from times import Timer
 from workers import Failure, Worker
 
@@ -93,14 +94,6 @@ def set_environment(options: argparse.Namespace) -> None:
     for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "TENON_CHECK"):
         os.environ.pop(variable, None)
     os.environ["JAX_PLATFORMS"] = "cpu"
-    caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tenon-bench"
-    defaults = {
-        "TORCHINDUCTOR_CACHE_DIR": str(caches / "pytorch"),
-        "TORCHINDUCTOR_COMPILE_THREADS": "1",  # its pool of compilers would start during the turns
-        "JAX_COMPILATION_CACHE_DIR": str(caches / "jax"),
-        "KMP_BLOCKTIME": "10",  # ggml's threads would spin for 200 ms after each turn
-    }
-    os.environ.update(defaults | os.environ)
     if python_package(options).is_dir():
         os.environ["PYTHONPATH"] = str(python_package(options).parent)
 
@@ -196,7 +189,7 @@ def benchmark(options: argparse.Namespace, folder: Path) -> None:
     )
     facts = [
         f"{name} ({description})",
-        f"{threads} threads",
+        f"{threads} threads of {processor_name()}",
         f"OpenBLAS kernel {openblas_kernel()}",
     ]
     table = sys.stderr if options.json else sys.stdout
@@ -216,6 +209,7 @@ def benchmark(options: argparse.Namespace, folder: Path) -> None:
 def main() -> int:
     options = parse_options()
     set_environment(options)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # the scratch files are gigabytes
     try:
         if options.publish:
             publish(options.publish, HERE.parent / "docs")
@@ -225,6 +219,9 @@ def main() -> int:
     except (Failure, OSError) as failure:
         print(f"bench: {failure}", file=sys.stderr)
         return 2
+    except KeyboardInterrupt:
+        print("bench: interrupted", file=sys.stderr)
+        return 130
     return 0
 
 

@@ -1,5 +1,8 @@
 """What all measurements of one run share: the device, the programs and the peers."""
 
+import os
+import platform
+import re
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -14,6 +17,16 @@ import ctypes
 name = ctypes.CDLL("libopenblas.so.0").openblas_get_corename
 name.restype = ctypes.c_char_p
 print(name().decode())"""
+
+
+def cpu_peers_settings() -> dict[str, str]:
+    caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tenon-bench"
+    return {
+        "TORCHINDUCTOR_CACHE_DIR": str(caches / "pytorch"),
+        "TORCHINDUCTOR_COMPILE_THREADS": "1",  # its pool of compilers would start during the turns
+        "JAX_COMPILATION_CACHE_DIR": str(caches / "jax"),
+        "KMP_BLOCKTIME": "10",  # ggml's threads would spin for 200 ms after each turn
+    }
 
 
 @dataclass
@@ -35,7 +48,8 @@ class Session:
     def start_peer(self, name: str) -> Worker:
         script = str(HERE / f"peer_{name}.py")
         command = [self.python, script, self.device, str(self.threads), str(self.ggml)]
-        return Worker(name, command, self.folder)
+        defaults = cpu_peers_settings() if self.device == "cpu" else {}
+        return Worker(name, command, self.folder, **(defaults | os.environ))
 
     def peers_of(self, case: str) -> list[str]:
         """Those worth starting. Each says for itself whether it has the case."""
@@ -46,6 +60,11 @@ class Session:
         else:
             names = ["pytorch", "jax", "ggml"]
         return [name for name in names if name in self.peers]
+
+
+def processor_name() -> str:
+    found = re.search(r"^model name\s*: (.+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    return found[1] if found else platform.machine()
 
 
 def openblas_kernel() -> str:

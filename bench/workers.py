@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 TURN_SECONDS = 0.04
 MOST_ROUNDS, LEAST_ROUNDS, CASE_SECONDS = 21, 5, 8
@@ -26,11 +27,16 @@ class Worker(subprocess.Popen[str]):
     """A process that answers a line with a line."""
 
     def __init__(
-        self, name: str, command: list[str], folder: str | Path | None = None, **variables: str
+        self, name: str, command: list[str], folder: str | Path | None = None, /, **variables: str
     ) -> None:
         self.name = name
         pipe, environment = subprocess.PIPE, os.environ | variables
         super().__init__(command, stdin=pipe, stdout=pipe, cwd=folder, env=environment, text=True)
+
+    def __exit__(self, *failure: Any) -> None:
+        if failure[0]:  # it may be minutes from its next answer
+            self.kill()
+        super().__exit__(*failure)
 
     def read(self) -> str:
         assert self.stdout
