@@ -16,7 +16,7 @@ target_link_libraries(tenon_cpu PRIVATE PkgConfig::SLEEF Threads::Threads ${CMAK
 # tenon_cpu_add_isa(NAME FLAG...) compiles simd/ into the table cpu_NAME_isa.
 function(tenon_cpu_add_isa name)
     add_library(tenon_cpu_${name} OBJECT simd/arithmetic.c simd/casts.c simd/chains.c simd/folds.c
-        simd/maths.c simd/moves.c simd/products.c simd/rows.c simd/sparse.c simd/table.c simd/windows.c)
+        simd/maths.c simd/moves.c simd/panels.c simd/products.c simd/rows.c simd/sparse.c simd/table.c simd/windows.c)
     # The first two let loops with sqrt, floor or a choice be vectorised, and change no value.
     target_compile_options(tenon_cpu_${name} PRIVATE -fno-math-errno -fno-trapping-math
         -fno-strict-aliasing $<$<C_COMPILER_ID:Clang>:-Wno-pass-failed> ${ARGN})

@@ -29,9 +29,14 @@ typedef struct cpu_fold {
     void (*terms)(void *running, const char *const terms[CPU_FOLD_TERMS], int64_t count);
 } cpu_fold;
 
-/* Limits of one cpu_product, which size its scratch memory. */
+/* Limits of one cpu_product, which size its scratch memory. A shallower one may be wider. */
 #define CPU_FLOAT_DEPTH 256
 #define CPU_FLOAT_COLUMNS 256
+/* A product takes this many rows of `left` at a time, and copies them if they are not contiguous.
+ */
+#define CPU_FLOAT_GROUP 48
+#define CPU_PRODUCT_FLOATS \
+    (CPU_FLOAT_DEPTH * CPU_FLOAT_COLUMNS + CPU_FLOAT_GROUP * (CPU_FLOAT_DEPTH + 16))
 
 /* sums (rows, columns) = or += left (rows, depth) by right (depth, columns). */
 typedef struct cpu_product {
@@ -39,7 +44,7 @@ typedef struct cpu_product {
     cpu_view left, right;
     cpu_view sums; /* its column stride is 1 */
     bool accumulate;
-    void *scratch; /* 64-byte aligned, for CPU_FLOAT_DEPTH by CPU_FLOAT_COLUMNS floats */
+    void *scratch; /* 64-byte aligned, for CPU_PRODUCT_FLOATS */
 } cpu_product;
 
 typedef void (*cpu_product_loop)(const cpu_product *product);
@@ -65,7 +70,7 @@ typedef struct cpu_isa {
 
     /* The rows of both operands are contiguous. */
     cpu_product_loop (*find_integer_product)(int size);
-    /* float32, within the limits above. The rows of `left` are contiguous. An element's bits do not
+    /* float32, within the limits above. An element's bits do not
      * depend on how rows and columns are cut into products. */
     cpu_product_loop float_product;
     /* float32, one contiguous row on the left, any size. One stride of `right` is 1. */

@@ -9,10 +9,11 @@
 /* Elements added to a staged row, so that rows do not fall into the same cache sets. */
 #define PADDING 16
 #define MAX_SIDE 512
+#define PACKED ((int64_t)CPU_FLOAT_DEPTH * CPU_FLOAT_COLUMNS)
 
 /* No operand of a tile has more than MAX_SIDE squared elements, or more than MAX_SIDE rows. */
 typedef struct workspace {
-    float packed[CPU_FLOAT_DEPTH * CPU_FLOAT_COLUMNS];
+    float packed[CPU_PRODUCT_FLOATS];
     double left[MAX_SIDE * (MAX_SIDE + PADDING)];
     double right[MAX_SIDE * (MAX_SIDE + PADDING)];
     double sums[MAX_SIDE * MAX_SIDE];
@@ -102,15 +103,18 @@ static engine row_engine(const cpu_isa *isa, bool contiguous_columns)
 }
 
 /* The only engine whose bits do not depend on the tiles, so that the threads may decide them. */
-static engine float_engine(const cpu_isa *isa)
+static engine float_engine(const matmul_job *job, const cpu_isa *isa)
 {
     const int64_t threads = tn_thread_count(); /* two tiles each let a slow core be helped */
+    /* Tiles of whole rows are dense, and low ones are still in the cache for their epilogue. */
+    const bool whole_rows = job->kernel->spec.program && job->columns <= MAX_SIDE &&
+                            job->depth * cpu_round_up(job->columns, isa->product_columns) <= PACKED;
     return (engine){
         .multiply = isa->float_product,
-        .accepts_left = has_contiguous_rows,
+        .accepts_left = has_any_layout,
         .accepts_right = has_any_layout,
-        .rows = MAX_SIDE,
-        .columns = cpu_least(12 * isa->product_columns, CPU_FLOAT_COLUMNS),
+        .rows = whole_rows ? MAX_SIDE / 4 + 16 : MAX_SIDE,
+        .columns = whole_rows ? MAX_SIDE : cpu_least(12 * isa->product_columns, CPU_FLOAT_COLUMNS),
         .depth = CPU_FLOAT_DEPTH,
         .row_step = isa->product_rows,
         .column_step = isa->product_columns,
@@ -146,7 +150,7 @@ static tn_status choose_engine(matmul_job *job)
     } else if (job->sum_dtype == TN_FLOAT32 && job->rows == 1) {
         job->engine = row_engine(isa, depth_stride == 1);
     } else if (job->sum_dtype == TN_FLOAT32 && isa->product_beats_blas) {
-        job->engine = float_engine(isa);
+        job->engine = float_engine(job, isa);
     } else {
         job->engine = blas_engine(job->sum_dtype);
         return cpu_blas_open();

@@ -7,6 +7,10 @@
 enum { QUERY, KEY, VALUE, MASK };
 enum { IS_CAUSAL, OFFSET, SCALE };
 enum { SPAN = TN_ATTENTION_SPAN, LEAST_BLOCK = 16, CACHED_SCORES = 1 << 17 };
+/* Past STAIRED_KEYS, packing the keys for each stair costs more than the hidden ones do. */
+enum { STAIR = 32, STAIRED_KEYS = 384 };
+/* Sums of products of four such numbers are finite. */
+#define MODERATE 1e6F
 _Static_assert((SPAN & (SPAN - 1)) == 0, "a block, which is a span halved, must divide it");
 
 /* A batch of matrices, where they lie. */
@@ -78,22 +82,23 @@ static void apply_mask(const attention *a, int64_t head, int64_t query, float *s
             scores[i] += ((const float *)mask.data)[i * mask.column_stride];
 }
 
-static void weigh(const attention *a, int64_t head, int64_t query, float *to, const float *scores,
-                  int64_t count)
+/* The rows are those of the queries from `query`. */
+static void weigh(const attention *a, int64_t head, int64_t query, cpu_rows rows)
 {
     const cpu_row_loops *loops = a->isa->rows;
-    const int64_t seen = keys_seen(a, query);
-    cpu_affine map = cpu_scaling(0, a->scale);
-    loops->affine(to, scores, &map, seen);
-    if (a->in[MASK].operand.buffer)
-        apply_mask(a, head, query, to, seen);
-    const float top = loops->largest(to, seen);
-    const double total = loops->sum_of_exps(to, to, top == -INFINITY ? 0 : top, seen);
-    map.factor = total == 0 ? 1 : (float)(1 / total);
-    loops->affine(to, to, &map, seen);
-    const float hidden = 0 * map.factor; /* NaN, if the row is */
-    for (int64_t i = seen; i < count; i++)
-        to[i] = hidden;
+    cpu_masking masking = {a->scale, a->causal ? query + a->offset + 1 : a->keys};
+    if (a->in[MASK].operand.buffer) {
+        const cpu_affine map = cpu_scaling(0, a->scale);
+        for (int64_t row = 0; row < rows.count; row++) {
+            float *to = rows.to + row * rows.to_stride;
+            loops->affine(to, rows.x + row * rows.x_stride, &map, rows.length);
+            apply_mask(a, head, query + row, to, keys_seen(a, query + row));
+        }
+        masking.scale = 1;
+        rows.x = rows.to;
+        rows.x_stride = rows.to_stride;
+    }
+    loops->weigh(&rows, masking);
 }
 
 /* `x` has a row for each query. */
@@ -122,8 +127,9 @@ static void weights_row(const void *context, int64_t row, cpu_workspace *space)
     (void)space;
     const attention *a = context;
     const int64_t head = row / a->queries, query = row % a->queries;
-    weigh(a, head, query, a->to[0] + row * a->keys,
-          (const float *)rows_from(&a->in[0], head, query).data, a->keys);
+    weigh(a, head, query,
+          (cpu_rows){1, a->keys, a->to[0] + row * a->keys,
+                     .x = (const float *)rows_from(&a->in[0], head, query).data});
 }
 
 tn_status cpu_attention_weights(cpu_device *device, const tn_op_call *call)
@@ -149,27 +155,59 @@ typedef struct block {
     cpu_view weights; /* in the first tile */
 } block;
 
-static float *row_of(cpu_view view, int64_t row)
+typedef void block_work(const attention *a, const block *b, cpu_workspace *space);
+
+static bool is_moderate(const attention *a, cpu_view view, int64_t rows, int64_t width)
 {
-    return (float *)view.data + row * view.row_stride;
+    return a->isa->rows->are_within(
+        &(cpu_rows){rows, width, .x = (const float *)view.data, .x_stride = view.row_stride},
+        MODERATE);
 }
 
-static block weigh_block(const attention *a, int64_t number, cpu_workspace *space)
+/* Whether the keys that a query does not see add exactly 0 everywhere, and so may be left out. */
+static bool hides_wholly(const attention *a, const block *b)
+{
+    return a->causal && b->rows > STAIR && keys_seen(a, b->first + STAIR - 1) < b->keys &&
+           b->keys <= STAIRED_KEYS && !a->in[MASK].operand.buffer && fabsf(a->scale) < MODERATE &&
+           is_moderate(a, b->value, b->keys, a->value_width) &&
+           (!a->grad.operand.buffer ||
+            (is_moderate(a, rows_from(&a->grad, b->head, b->first), b->rows, a->value_width) &&
+             is_moderate(a, b->query, b->rows, a->width) &&
+             is_moderate(a, b->key, b->keys, a->width)));
+}
+
+static void weigh_block(const attention *a, block *b, cpu_workspace *space)
+{
+    float *weights = space->tiles[0];
+    const int64_t stride = cpu_round_up(b->keys + 1, 16);
+    b->query = rows_from(&a->in[QUERY], b->head, b->first);
+    b->weights = cpu_rows_at(weights, stride);
+    cpu_multiply(a->isa,
+                 (cpu_product){b->rows, b->keys, a->width, b->query, cpu_transposed(b->key),
+                               .sums = b->weights},
+                 space);
+    weigh(a, b->head, b->first, (cpu_rows){b->rows, b->keys, weights, weights, stride, stride});
+}
+
+/* Under a causal mask it goes down the block in stairs, if that changes no result. */
+static void work_on_block(const attention *a, int64_t number, block_work *work,
+                          cpu_workspace *space)
 {
     block b = {number / a->blocks, .first = number % a->blocks * a->block_rows};
-    b.rows = cpu_least(a->block_rows, a->queries - b.first);
+    const int64_t end = cpu_least(b.first + a->block_rows, a->queries);
+    b.rows = end - b.first;
     b.keys = keys_seen(a, cpu_round_up(b.first + 1, SPAN) - 1);
     b.query = rows_from(&a->in[QUERY], b.head, b.first);
     b.key = rows_from(&a->in[KEY], b.head / a->sharing, 0);
     b.value = rows_from(&a->in[VALUE], b.head / a->sharing, 0);
-    b.weights = cpu_rows_at(space->tiles[0], cpu_round_up(b.keys + 1, 16));
-    cpu_multiply(
-        a->isa,
-        (cpu_product){b.rows, b.keys, a->width, b.query, cpu_transposed(b.key), .sums = b.weights},
-        space);
-    for (int64_t row = 0; row < b.rows; row++)
-        weigh(a, b.head, b.first + row, row_of(b.weights, row), row_of(b.weights, row), b.keys);
-    return b;
+    for (const bool in_stairs = hides_wholly(a, &b); b.first < end; b.first += b.rows) {
+        if (in_stairs) {
+            b.rows = cpu_least(STAIR, end - b.first);
+            b.keys = keys_seen(a, b.first + b.rows - 1);
+        }
+        weigh_block(a, &b, space);
+        work(a, &b, space);
+    }
 }
 
 /* The block's rows of `result` = factors (rows, keys) by right (keys, width). */
@@ -185,33 +223,43 @@ static void mix(const attention *a, const block *b, cpu_view factors, cpu_view r
         space);
 }
 
-static void attend(const void *context, int64_t number, cpu_workspace *space)
+static void mix_values(const attention *a, const block *b, cpu_workspace *space)
 {
-    const attention *a = context;
-    const block b = weigh_block(a, number, space);
-    mix(a, &b, b.weights, b.value, a->value_width, a->to[0], space);
+    mix(a, b, b->weights, b->value, a->value_width, a->to[0], space);
 }
 
-/* totals (keys, width) += the transpose of factors (rows, keys) by right (rows, width). */
+static void attend(const void *context, int64_t number, cpu_workspace *space)
+{
+    work_on_block(context, number, mix_values, space);
+}
+
+/* The key head's totals (keys, width) += the transpose of factors (rows, keys) by right (rows,
+ * width). */
 static void spread(const attention *a, const block *b, cpu_view factors, cpu_view right,
                    int64_t width, float *totals, cpu_workspace *space)
 {
-    enum { KEYS = 252, ROWS = 64 };
-    float turned[KEYS * ROWS];
-    for (int64_t row = 0; row < b->rows; row += ROWS) {
-        for (int64_t key = 0; key < b->keys; key += KEYS) {
-            const cpu_product product = {cpu_least(KEYS, b->keys - key),
-                                         width,
-                                         cpu_least(ROWS, b->rows - row),
-                                         cpu_rows_at(turned, ROWS),
-                                         cpu_view_from(right, row, 0, sizeof(float)),
-                                         cpu_rows_at(totals + key * width, width),
-                                         .accumulate = true};
-            const cpu_view from = cpu_transposed(cpu_view_from(factors, row, key, sizeof(float)));
-            a->isa->move(&product.left, &from, product.rows, product.depth, sizeof(float));
-            cpu_multiply(a->isa, product, space);
-        }
-    }
+    const cpu_view sums = cpu_rows_at(totals + b->head / a->sharing * a->keys * width, width);
+    if (b->keys > 0)
+        cpu_multiply(a->isa,
+                     (cpu_product){b->keys, width, b->rows, cpu_transposed(factors), right, sums,
+                                   .accumulate = true},
+                     space);
+}
+
+static void add_gradients(const attention *a, const block *b, cpu_workspace *space)
+{
+    const cpu_view grad = rows_from(&a->grad, b->head, b->first);
+    const int64_t stride = b->weights.row_stride;
+    const cpu_view slopes = cpu_rows_at(space->tiles[1], stride);
+    spread(a, b, b->weights, grad, a->value_width, a->to[VALUE], space);
+    cpu_multiply(a->isa,
+                 (cpu_product){b->rows, b->keys, a->value_width, grad, cpu_transposed(b->value),
+                               .sums = slopes},
+                 space);
+    a->isa->rows->weigh_backward(
+        &(cpu_rows){b->rows, b->keys, space->tiles[1], space->tiles[0], stride, stride}, a->scale);
+    mix(a, b, slopes, b->key, a->width, a->to[QUERY], space);
+    spread(a, b, slopes, b->query, a->width, a->to[KEY], space);
 }
 
 /* One thread takes all the blocks that add to the gradients of one key head. */
@@ -219,25 +267,11 @@ static void attend_backward(const void *context, int64_t key_head, cpu_workspace
 {
     const attention *a = context;
     const int64_t blocks = a->sharing * a->blocks;
-    float *key_grad = a->to[KEY] + key_head * a->keys * a->width;
-    float *value_grad = a->to[VALUE] + key_head * a->keys * a->value_width;
-    memset(key_grad, 0, (size_t)(a->keys * a->width) * sizeof(float));
-    memset(value_grad, 0, (size_t)(a->keys * a->value_width) * sizeof(float));
-    for (int64_t number = key_head * blocks; number < (key_head + 1) * blocks; number++) {
-        const block b = weigh_block(a, number, space);
-        const cpu_view grad = rows_from(&a->grad, b.head, b.first);
-        const cpu_view slopes = cpu_rows_at(space->tiles[1], b.weights.row_stride);
-        spread(a, &b, b.weights, grad, a->value_width, value_grad, space);
-        cpu_multiply(a->isa,
-                     (cpu_product){b.rows, b.keys, a->value_width, grad, cpu_transposed(b.value),
-                                   .sums = slopes},
-                     space);
-        for (int64_t row = 0; row < b.rows; row++)
-            a->isa->rows->softmax_backward(row_of(slopes, row), row_of(slopes, row),
-                                           row_of(b.weights, row), a->scale, b.keys);
-        mix(a, &b, slopes, b.key, a->width, a->to[QUERY], space);
-        spread(a, &b, slopes, b.query, a->width, key_grad, space);
-    }
+    const int64_t key_size = a->keys * a->width, value_size = a->keys * a->value_width;
+    memset(a->to[KEY] + key_head * key_size, 0, (size_t)key_size * sizeof(float));
+    memset(a->to[VALUE] + key_head * value_size, 0, (size_t)value_size * sizeof(float));
+    for (int64_t number = key_head * blocks; number < (key_head + 1) * blocks; number++)
+        work_on_block(a, number, add_gradients, space);
 }
 
 static tn_status run_attention(cpu_device *device, const tn_op_call *call, bool backward)

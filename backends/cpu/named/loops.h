@@ -2,6 +2,7 @@
 #ifndef TENON_CPU_NAMED_LOOPS_H
 #define TENON_CPU_NAMED_LOOPS_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* A value for each element of a row or, if `each` is NULL, one for all. */
@@ -22,6 +23,20 @@ static inline cpu_affine cpu_scaling(float centre, float factor)
     return (cpu_affine){centre, factor, .weight.all = 1, .bias.all = -0.0F};
 }
 
+/* Rows of `length` elements. A row of `to` may be exactly that of an input. */
+typedef struct cpu_rows {
+    int64_t count, length;
+    float *to;
+    const float *x;
+    int64_t to_stride, x_stride;
+} cpu_rows;
+
+/* How scores become attention's weights: they are scaled, and row r sees the first `seen + r`. */
+typedef struct cpu_masking {
+    float scale;
+    int64_t seen;
+} cpu_masking;
+
 /* Over `count` contiguous elements. `to` may be exactly an input. Sums are blocked. */
 typedef struct cpu_row_loops {
     float (*largest)(const float *x, int64_t count); /* passes over NaN */
@@ -33,6 +48,17 @@ typedef struct cpu_row_loops {
     /* Of grad * weight * (x - centre) * factor. */
     double (*sum_of_products)(const float *grad, const float *x, const cpu_affine *map,
                               int64_t count);
+    /* These two take several rows, and read each next one ahead. */
+    void (*softmax)(const cpu_rows *rows);
+    void (*normalize)(const cpu_rows *rows, bool centres, float eps, cpu_values weight,
+                      cpu_values bias);
+    /* A row that sees nothing, or only -inf, gives zeros. A hidden weight is 0, or NaN if the row
+     * is. */
+    void (*weigh)(const cpu_rows *rows, cpu_masking masking);
+    /* softmax_backward of each row of `to`, in place, where x holds the weights. */
+    void (*weigh_backward)(const cpu_rows *rows, float scale);
+    /* Whether every element of x is within `limit` of zero. */
+    bool (*are_within)(const cpu_rows *rows, float limit);
     void (*affine)(float *to, const float *x, const cpu_affine *map, int64_t count);
     void (*softmax_backward)(float *to, const float *grad, const float *y, float scale,
                              int64_t count);

@@ -59,15 +59,44 @@ static void items_task(void *context, int64_t task)
     cpu_scratch_return(all->device, space);
 }
 
+/* Long runs keep the prefetcher going; eight a thread still let a slow core be helped. */
+static int64_t items_per_task(int64_t count, int64_t work)
+{
+    enum { STEPS_TO_START = 256 };
+    return cpu_greatest(cpu_parts(CPU_TASK_WORK, work + STEPS_TO_START),
+                        count / (8 * (int64_t)tn_thread_count()));
+}
+
 tn_status cpu_run_items(cpu_device *device, int64_t count, int64_t work, cpu_item run,
                         const void *job)
 {
-    enum { STEPS_TO_START = 256 };
-    items all = {device, count, cpu_parts(CPU_TASK_WORK, work + STEPS_TO_START), run, job, false};
-    /* Long runs keep the prefetcher going; eight a thread still let a slow core be helped. */
-    all.per_task = cpu_greatest(all.per_task, count / (8 * (int64_t)tn_thread_count()));
+    items all = {device, count, items_per_task(count, work), run, job, false};
     cpu_run_tasks(cpu_parts(count, all.per_task), items_task, &all);
     return all.out_of_memory ? cpu_fail_memory() : TN_OK;
+}
+
+typedef struct row_runs {
+    cpu_rows all;
+    int64_t per_task;
+    cpu_rows_item run;
+    const void *job;
+} row_runs;
+
+static void rows_task(void *context, int64_t task)
+{
+    const row_runs *runs = context;
+    const int64_t first = task * runs->per_task;
+    cpu_rows rows = runs->all;
+    rows.count = cpu_least(runs->per_task, rows.count - first);
+    rows.to += first * rows.to_stride;
+    rows.x += first * rows.x_stride;
+    runs->run(runs->job, &rows);
+}
+
+void cpu_run_rows(cpu_rows all, int64_t steps, cpu_rows_item run, const void *job)
+{
+    row_runs runs = {all, items_per_task(all.count, steps * all.length), run, job};
+    cpu_run_tasks(cpu_parts(all.count, runs.per_task), rows_task, &runs);
 }
 
 tn_tensor *cpu_partials(tn_tensor *total, int64_t count)
@@ -89,7 +118,8 @@ tn_status cpu_prepare_multiply(const cpu_isa *isa)
 
 static cpu_product_loop loop_for(const cpu_isa *isa, const cpu_product *p)
 {
-    if (p->rows == 1 && (p->right.row_stride == 1 || p->right.column_stride == 1))
+    if (p->rows == 1 && p->left.column_stride == 1 &&
+        (p->right.row_stride == 1 || p->right.column_stride == 1))
         return isa->float_row_product;
     const bool blas = !isa->product_beats_blas && cpu_blas_accepts(p->left, p->rows, p->depth) &&
                       cpu_blas_accepts(p->right, p->depth, p->columns) && p->rows <= INT32_MAX &&

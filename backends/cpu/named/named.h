@@ -77,7 +77,7 @@ cpu_lines cpu_lines_along(const tn_tensor *x, int64_t axis);
 /* One thread's working memory. */
 #define CPU_TILE_FLOATS ((int64_t)3 << 18)
 typedef struct cpu_workspace {
-    float packed[CPU_FLOAT_DEPTH * CPU_FLOAT_COLUMNS]; /* cpu_multiply's */
+    float packed[CPU_PRODUCT_FLOATS]; /* cpu_multiply's */
     float tiles[2][CPU_TILE_FLOATS];
 } cpu_workspace;
 
@@ -87,12 +87,15 @@ typedef void (*cpu_item)(const void *job, int64_t item, cpu_workspace *space);
 tn_status cpu_run_items(cpu_device *device, int64_t count, int64_t work, cpu_item run,
                         const void *job);
 
+/* Cuts `all` into runs of rows, of `steps` simple steps an element, and gives each to `run`. */
+typedef void (*cpu_rows_item)(const void *job, const cpu_rows *rows);
+void cpu_run_rows(cpu_rows all, int64_t steps, cpu_rows_item run, const void *job);
+
 /* Room for `count` float32 partial results like `total`, which is that room if count is 1. */
 tn_tensor *cpu_partials(tn_tensor *total, int64_t count);
 tn_status cpu_add_partials(tn_tensor *total, tn_tensor *partials);
 
-/* A float32 product of any size, on this thread. The rows of `left` are contiguous.
- * cpu_prepare_multiply must have succeeded. */
+/* A float32 product of any size, on this thread. cpu_prepare_multiply must have succeeded. */
 tn_status cpu_prepare_multiply(const cpu_isa *isa);
 void cpu_multiply(const cpu_isa *isa, cpu_product product, cpu_workspace *space);
 

@@ -57,7 +57,14 @@ static cpu_affine measure(const norm_job *job, int64_t group, float *variance)
                         values_for(job, job->bias, group, -0.0F)};
 }
 
-static void normalize(const void *context, int64_t group, cpu_workspace *space)
+static void normalize_rows(const void *context, const cpu_rows *rows)
+{
+    const norm_job *job = context;
+    job->loops->normalize(rows, job->centres, job->eps, (cpu_values){job->weight, 1},
+                          (cpu_values){job->bias, -0.0F});
+}
+
+static void normalize_channel(const void *context, int64_t group, cpu_workspace *space)
 {
     (void)space;
     const norm_job *job = context;
@@ -67,10 +74,8 @@ static void normalize(const void *context, int64_t group, cpu_workspace *space)
         const int64_t at = run_at(job, group, run);
         job->loops->affine(job->to + at, job->x + at, &map, job->length);
     }
-    if (job->per_channel) {
-        job->extras[0][group] = map.centre;
-        job->extras[1][group] = variance;
-    }
+    job->extras[0][group] = map.centre;
+    job->extras[1][group] = variance;
 }
 
 static double group_products(const norm_job *job, int64_t group, const cpu_affine *map)
@@ -184,10 +189,15 @@ static tn_status run_norm(cpu_device *device, const tn_op_call *call, norm_job j
     job.to = cpu_elements(call->outputs[0]);
     if (backward && !job.per_channel)
         return run_rows_backward(device, call, &job);
-    for (int i = 0; job.per_channel && i < 2; i++)
+    if (!job.per_channel) {
+        cpu_run_rows((cpu_rows){job.groups, job.length, job.to, job.x, job.length, job.length},
+                     STEPS, normalize_rows, &job);
+        return TN_OK;
+    }
+    for (int i = 0; i < 2; i++)
         job.extras[i] = cpu_elements(call->outputs[1 + i]);
     return cpu_run_items(device, job.groups, STEPS * job.runs * job.length,
-                         backward ? channel_backward : normalize, &job);
+                         backward ? channel_backward : normalize_channel, &job);
 }
 
 #define ONE_WAY(op, backward, ...) \

@@ -34,15 +34,6 @@ static cpu_affine logarithms_of(const softmax_job *job, const float *x)
     return map;
 }
 
-static void softmax_row(const void *context, int64_t row, cpu_workspace *space)
-{
-    (void)space;
-    const softmax_job *job = context;
-    const cpu_affine map = exponentiate(job, row);
-    float *to = job->to + row * job->length;
-    job->loops->affine(to, to, &map, job->length);
-}
-
 static void log_softmax_row(const void *context, int64_t row, cpu_workspace *space)
 {
     (void)space;
@@ -99,12 +90,28 @@ static tn_status run_rows(cpu_device *device, const tn_op_call *call, cpu_item r
                          STEPS * job.length, run, &job);
 }
 
+static void softmax_rows(const void *loops, const cpu_rows *rows)
+{
+    ((const cpu_row_loops *)loops)->softmax(rows);
+}
+
+tn_status cpu_softmax(cpu_device *device, const tn_op_call *call)
+{
+    tn_tensor *x = call->inputs[0];
+    const int64_t length = cpu_greatest(row_length(x, &call->attributes[0].list), 1);
+    tn_status status = TN_OK;
+    const cpu_rows rows = {tn_element_count(x) / length, length, cpu_elements(call->outputs[0]),
+                           cpu_dense(x, &status),        length, length};
+    if (status == TN_OK)
+        cpu_run_rows(rows, STEPS, softmax_rows, device->isa->rows);
+    return status;
+}
+
 #define BY_ROWS(op) \
     tn_status cpu_##op(cpu_device *device, const tn_op_call *call) \
     { \
         return run_rows(device, call, op##_row); \
     }
-BY_ROWS(softmax)
 BY_ROWS(log_softmax)
 BY_ROWS(softmax_backward)
 BY_ROWS(log_softmax_backward)

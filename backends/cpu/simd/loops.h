@@ -40,6 +40,11 @@ extern const cpu_sparse_loops FOR_ISA(sparse)[2];
 #define PRODUCT_VECTORS (VECTOR_REGISTERS / 8)
 #define PRODUCT_COLUMNS (PRODUCT_VECTORS * FLOAT_LANES)
 
+SPECIALISED void put_sums(float *to, float_vector sums, int64_t count, bool accumulate)
+{
+    store_up_to(to, accumulate ? load_up_to(to, count) + sums : sums, count);
+}
+
 /* The head of a cpu_loop. */
 #define LOOP(name) \
     static void name(void *result, const void *first, const void *second __attribute__((unused)), \

@@ -11,11 +11,20 @@ SPECIALISED void copy_ends(char *to, const char *from, int64_t bytes, int piece)
     memcpy(to + bytes - piece, from + bytes - piece, (size_t)piece);
 }
 
+SPECIALISED void copy_pieces(char *to, const char *from, int64_t bytes)
+{
+    for (int64_t at = 0; at + 64 < bytes; at += 64)
+        copy_ends(to + at, from + at, 64, 32);
+    copy_ends(to + bytes - 64, from + bytes - 64, 64, 32);
+}
+
 /* As memcpy, with no call for a short row. */
 SPECIALISED void copy_row(char *to, const char *from, int64_t bytes)
 {
-    if (bytes > 64)
+    if (bytes > 512)
         memcpy(to, from, (size_t)bytes);
+    else if (bytes > 64)
+        copy_pieces(to, from, bytes);
     else if (bytes >= 32)
         copy_ends(to, from, bytes, 32);
     else if (bytes >= 16)

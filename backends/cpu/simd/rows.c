@@ -13,6 +13,7 @@ typedef struct row {
     const float *x, *grad;
     cpu_affine map;
     float mean, slope;
+    const float *ahead; /* NULL, or a row to ask for while this one is summed */
 } row;
 
 /* The vector from element `at`, of which `count` lanes exist. */
@@ -24,6 +25,12 @@ static inline float_vector first_of(float_vector value, int64_t count)
     return only_where(load_floats(numbers) < (float)count, value);
 }
 
+SPECIALISED void prefetch_step(const float *from)
+{
+    FOR_EACH_VECTOR (IN_FLIGHT *VECTOR_BYTES / CACHE_LINE)
+        __builtin_prefetch((const char *)from + (int64_t)i * CACHE_LINE);
+}
+
 SPECIALISED double sum_terms(term compute, const row *r, int64_t count)
 {
     double total = 0;
@@ -31,6 +38,8 @@ SPECIALISED double sum_terms(term compute, const row *r, int64_t count)
         const int64_t end = cpu_least(at + BLOCK, count);
         float_vector sums[IN_FLIGHT] = {0};
         for (; at + STEP <= end; at += STEP) {
+            if (r->ahead)
+                prefetch_step(r->ahead + at);
             UNROLLED
             for (int i = 0; i < IN_FLIGHT; i++)
                 sums[i] += compute(r, at + i * FLOAT_LANES, FLOAT_LANES);
@@ -75,12 +84,9 @@ static inline float_vector squared(const row *r, int64_t at, int64_t count)
     return value * value;
 }
 
-static inline float_vector exponential(const row *r, int64_t at, int64_t count)
+static inline float_vector scaled(const row *r, int64_t at, int64_t count)
 {
-    const float_vector value = exp_of(centred(r, at, count));
-    if (r->to)
-        store_up_to(r->to + at, value, count);
-    return value;
+    return plain(r, at, count) * r->map.factor;
 }
 
 static inline float_vector normalized(const row *r, int64_t at, int64_t count)
@@ -167,9 +173,50 @@ FLAT double sum_of_squares(const float *x, float centre, int64_t count)
     return sum_terms(squared, &(row){.x = x, .map.centre = centre}, count);
 }
 
-FLAT double sum_of_exps(float *to, const float *x, float centre, int64_t count)
+/* exp(x - centre) of the STEP elements from `at`, of which `count` exist. The others give 0. */
+SPECIALISED float_vector step_of_exps(const row *r, int64_t at, int64_t count)
 {
-    return sum_terms(exponential, &(row){.to = to, .x = x, .map.centre = centre}, count);
+    float_vector values[IN_FLIGHT];
+    FOR_EACH_VECTOR (IN_FLIGHT) {
+        const int64_t lanes = cpu_greatest(count - i * FLOAT_LANES, 0);
+        values[i] = centred(r, at + i * FLOAT_LANES, lanes);
+        values[i] = count < STEP ? first_of(values[i], lanes) : values[i];
+    }
+    exp_of_each(values, IN_FLIGHT);
+    FOR_EACH_VECTOR (IN_FLIGHT) {
+        const int64_t lanes = cpu_greatest(count - i * FLOAT_LANES, 0);
+        values[i] = count < STEP ? first_of(values[i], lanes) : values[i];
+        if (r->to && lanes > 0)
+            store_up_to(r->to + at + i * FLOAT_LANES, values[i], lanes);
+    }
+    return (values[0] + values[1]) + (values[2] + values[3]);
+}
+
+/* `later` is NULL, or a row that will be written. */
+static __attribute__((flatten, noinline)) double sum_exps(row r, const float *later, int64_t count)
+{
+    double total = 0;
+    for (int64_t at = 0; at < count;) {
+        const int64_t end = cpu_least(at + BLOCK, count);
+        float_vector sums = {0};
+        for (; at + STEP <= end; at += STEP) {
+            if (r.ahead) {
+                prefetch_step(r.ahead + at);
+                prefetch_step(later + at);
+            }
+            sums += step_of_exps(&r, at, STEP);
+        }
+        if (at < end)
+            sums += step_of_exps(&r, at, end - at);
+        at = end;
+        total += sum_of_lanes(sums);
+    }
+    return total;
+}
+
+static double sum_of_exps(float *to, const float *x, float centre, int64_t count)
+{
+    return sum_exps((row){.to = to, .x = x, .map.centre = centre}, NULL, count);
 }
 
 FLAT double sum_of_products(const float *grad, const float *x, const cpu_affine *map, int64_t count)
@@ -208,7 +255,101 @@ FLAT void add_products(float *to, const float *grad, const float *x, const cpu_a
     store_terms(to, with_product, &(row){.to = to, .x = x, .grad = grad, .map = *map}, count);
 }
 
+/* ---- Several rows ---- */
+
+static row row_of(const cpu_rows *rows, int64_t r)
+{
+    const float *x = rows->x + r * rows->x_stride;
+    return (row){rows->to + r * rows->to_stride, x,
+                 .ahead = r + 1 < rows->count ? x + rows->x_stride : NULL};
+}
+
+SPECIALISED void scale_row(float *to, const float *x, float factor, int64_t count)
+{
+    store_terms(to, scaled, &(row){.x = x, .map.factor = factor}, count);
+}
+
+FLAT void softmax(const cpu_rows *rows)
+{
+    for (int64_t i = 0; i < rows->count; i++) {
+        row r = row_of(rows, i);
+        r.map.centre = largest(r.x, rows->length);
+        const double total = sum_exps(r, r.to + rows->to_stride, rows->length);
+        scale_row(r.to, r.to, (float)(1 / total), rows->length);
+    }
+}
+
+FLAT void normalize(const cpu_rows *rows, bool centres, float eps, cpu_values weight,
+                    cpu_values bias)
+{
+    const int64_t length = rows->length;
+    for (int64_t i = 0; i < rows->count; i++) {
+        row r = row_of(rows, i);
+        r.map = (cpu_affine){.weight = weight, .bias = bias};
+        if (centres)
+            r.map.centre = (float)(sum_terms(plain, &r, length) / (double)length);
+        r.ahead = centres && r.ahead ? r.to + rows->to_stride : r.ahead;
+        r.map.factor = 1 / sqrtf((float)(sum_terms(squared, &r, length) / (double)length) + eps);
+        store_terms(r.to, mapped, &r, length);
+    }
+}
+
+/* A few rows go through each pass together, so that one's wait for its sum hides behind another's
+ * work. */
+FLAT void weigh(const cpu_rows *rows, cpu_masking masking)
+{
+    enum { GROUP = 8 };
+    for (int64_t first = 0; first < rows->count; first += GROUP) {
+        const int64_t count = cpu_least(GROUP, rows->count - first);
+        float *const to = rows->to + first * rows->to_stride;
+        int64_t seen[GROUP];
+        float tops[GROUP], factors[GROUP];
+        for (int64_t i = 0; i < count; i++) {
+            seen[i] = cpu_greatest(cpu_least(masking.seen + first + i, rows->length), 0);
+            scale_row(to + i * rows->to_stride, rows->x + (first + i) * rows->x_stride,
+                      masking.scale, rows->length);
+        }
+        for (int64_t i = 0; i < count; i++) {
+            tops[i] = largest(to + i * rows->to_stride, seen[i]);
+            tops[i] = tops[i] == -INFINITY ? 0 : tops[i];
+        }
+        for (int64_t i = 0; i < count; i++) {
+            float *scores = to + i * rows->to_stride;
+            const double total = sum_of_exps(scores, scores, tops[i], seen[i]);
+            factors[i] = total == 0 ? 1 : (float)(1 / total);
+            for (int64_t at = seen[i]; at < rows->length; at += FLOAT_LANES)
+                store_up_to(scores + at, (float_vector){0}, rows->length - at);
+        }
+        for (int64_t i = 0; i < count; i++)
+            scale_row(to + i * rows->to_stride, to + i * rows->to_stride, factors[i], rows->length);
+    }
+}
+
+FLAT void weigh_backward(const cpu_rows *rows, float scale)
+{
+    for (int64_t i = 0; i < rows->count; i++) {
+        const row r = row_of(rows, i);
+        softmax_backward(r.to, r.to, r.x, scale, rows->length);
+    }
+}
+
+static bool are_within(const cpu_rows *rows, float limit)
+{
+    bits_vector greatest = {0}; /* as bits, magnitudes keep their order, and NaN comes last */
+    for (int64_t i = 0; i < rows->count; i++)
+        for (int64_t at = 0; at < rows->length; at += FLOAT_LANES)
+            greatest =
+                greater_bits(greatest, (bits_vector)magnitude_of(load_up_to(
+                                           rows->x + i * rows->x_stride + at, rows->length - at)));
+    return all_lanes((float_vector)greatest <= limit);
+}
+
 const cpu_row_loops FOR_ISA(rows) = {
+    .softmax = softmax,
+    .normalize = normalize,
+    .weigh = weigh,
+    .weigh_backward = weigh_backward,
+    .are_within = are_within,
     .largest = largest,
     .sum = sum,
     .weighted_sum = weighted_sum,
