@@ -5,7 +5,8 @@
 
 #include "graph/tape.h"
 
-#define TN_PASSES(X) X(lower) X(dead) X(common) X(views) X(constants) X(fuse) X(epilogue) X(memory)
+#define TN_PASSES(X) \
+    X(lower) X(dead) X(common) X(views) X(constants) X(fuse) X(epilogue) X(order) X(memory)
 #define TN_PASS_ENUMERATOR(name) TN_PASS_##name,
 typedef enum tn_pass { TN_PASSES(TN_PASS_ENUMERATOR) TN_PASS_END } tn_pass;
 
@@ -23,6 +24,7 @@ tn_status tn_fold_views(tn_tape *tape);
 tn_status tn_mark_constants(tn_tape *tape);
 tn_status tn_fuse_maps(tn_tape *tape);
 tn_status tn_fuse_epilogues(tn_tape *tape);
+tn_status tn_order_steps(tn_tape *tape);
 tn_status tn_plan_memory(tn_tape *tape, bool reuse);
 
 #endif

@@ -158,3 +158,55 @@ Test(passes, a_chain_of_50000_nodes_and_its_gradient_compile)
     tn_graph *graph = end_with(tn_stack(TENSORS(tn_detach(y), gradient), 0));
     EXPECT_VALUES(run_on(graph, VECTOR(TN_FLOAT32, 1, 2)), 37501, 37502, 25001, 25001);
 }
+
+typedef struct deep_model {
+    tn_tensor *weights[8], *labels;
+    tn_optimizer *optimizer;
+} deep_model;
+
+static tn_status train_deep_model(void *context, tn_tensor *const *inputs, tn_tensor **outputs)
+{
+    const deep_model *model = context;
+    tn_tensor *x = inputs[0];
+    for (int i = 0; i < 8; i++)
+        x = tn_matmul(x, model->weights[i]);
+    tn_status status = tn_backward(outputs[0] = tn_cross_entropy(x, model->labels, NULL));
+    status = status ? status : tn_optimizer_step(model->optimizer);
+    return status ? status : tn_optimizer_zero_grad(model->optimizer);
+}
+
+static tn_graph *trace_deep_model(deep_model *model, tn_tensor *x, const char *skipped)
+{
+    for (int i = 0; i < 8; i++)
+        model->weights[i] = tn_parameter(tn_full(TN_SHAPE(64, 64), (i + 1) / 256.0, TN_FLOAT32));
+    model->labels = tn_zeros(TN_SHAPE(1), TN_INT64);
+    ASSERT_OK(tn_adamw_new(model->weights, 8, NULL, &model->optimizer));
+    tn_graph *graph;
+    ASSERT_OK(tn_trace(train_deep_model, model, &x, 1, 1, NULL, &graph));
+    ASSERT_OK(tn_graph_skip_passes(graph, skipped));
+    return graph;
+}
+
+Test(passes, an_optimiser_uses_each_gradient_at_once_but_not_after_a_bad_label)
+{
+    const int64_t gradient_bytes = (int64_t)64 * 64 * 4;
+    tn_tensor *x = tn_ones(TN_SHAPE(1, 64), TN_FLOAT32);
+    deep_model early, late;
+    tn_graph *ordered = trace_deep_model(&early, x, ""),
+             *plain = trace_deep_model(&late, x, "order");
+    ASSERT_OK(tn_assign(early.labels, tn_scalar_int(64)));
+    cr_assert_neq(tn_status_of(run_on(ordered, x)), TN_OK);
+    ASSERT_OK(tn_assign(early.labels, tn_scalar_int(0)));
+    for (int step = 0; step < 2; step++) {
+        ASSERT_OK(tn_status_of(run_on(ordered, x)));
+        ASSERT_OK(tn_status_of(run_on(plain, x)));
+    }
+    cr_expect_lt(stats_of(ordered).scratch_bytes, 3 * gradient_bytes);
+    cr_expect_geq(stats_of(plain).scratch_bytes, 8 * gradient_bytes);
+    for (int i = 0; i < 8; i++)
+        EXPECT_VALUES(tn_all(tn_equal(early.weights[i], late.weights[i]), TN_ALL_AXES, false), 1);
+    tn_graph_free(ordered);
+    tn_graph_free(plain);
+    tn_optimizer_free(early.optimizer);
+    tn_optimizer_free(late.optimizer);
+}

@@ -56,6 +56,7 @@ Test(command, check_exits_with_1_for_a_fault_and_its_hint_repeats_the_case)
                                                "check --backend faulty --op relu --seed 4 | "
                                                "sed -n 's/^  tenon //p' | head -n 1)",
                1, "1 cases on faulty:0: 0 passed, 1 failed");
+    EXPECT_RUN(TENON "check --op relu --op add", 2, "--op was given 2 times");
     EXPECT_RUN(TENON "check --op relu --case 99999", 1, "no case");
 }
 

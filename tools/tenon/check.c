@@ -227,6 +227,7 @@ static int run(int count, char **words)
     if (names_a_command(count, words))
         return check_program(count, words);
     static int only_case;
+    int op_count = 0;
     check c = {.word_count = count, .words = words};
     for (int option; (option = next_option(&check_command, count, words, options, false)) != -1;) {
         /* clang-format off */
@@ -234,7 +235,7 @@ static int run(int count, char **words)
         case 'b': c.isolation.device = optarg; break;
         case 'a': c.isolation.against = optarg; break;
         case 'u': c.options.suite = suite_named(optarg); break;
-        case 'o': c.options.op = optarg; break;
+        case 'o': c.options.op = optarg; op_count++; break;
         case 's': c.options.seed = whole_number("--seed", INT64_MAX); c.seeded = true; break;
         case 'c': only_case = (int)whole_number("--case", INT_MAX); c.options.only_case = &only_case; break;
         case 'f': c.options.full = true; break;
@@ -254,6 +255,8 @@ static int run(int count, char **words)
         return complain("check takes no argument, but was given \"%s\"; an op is named with --op, "
                         "and a command comes after --",
                         words[optind]);
+    if (op_count > 1)
+        return complain("--op was given %d times, but a suite takes one op, or all", op_count);
     return run_suite(&c);
 }
 

@@ -53,7 +53,10 @@ SPECIALISED double sum_terms(term compute, const row *r, int64_t count)
 
 SPECIALISED void store_terms(float *to, term compute, const row *r, int64_t count)
 {
-    int64_t at = 0;
+    /* A store that straddles two cache lines costs two. */
+    int64_t at = count < BLOCK / 2 ? 0 : (int64_t)(-(uintptr_t)to % VECTOR_BYTES / sizeof *to);
+    if (at > 0)
+        store_some_words(to, compute(r, 0, at), at);
     UNROLLED_BY(2)
     for (; at + FLOAT_LANES <= count; at += FLOAT_LANES)
         store_floats(to + at, compute(r, at, FLOAT_LANES));

@@ -228,4 +228,20 @@ Test(named, attention_is_right_across_blocks)
     expect_attention(2, 131, 135, true, 2);
     expect_attention(4, 1, 301, false, 0);
     expect_attention(2, 66, 1030, false, 0);
+    expect_attention(2, 100, 70, true, -40); /* the first stair sees nothing */
+}
+
+/* The lowering multiplies a hidden key's value by 0, so the kernel may not leave that key out. */
+Test(named, attention_spreads_a_hidden_nan_as_its_lowering_does)
+{
+    const tn_attribute *masking = WITH(INTEGER(true), INTEGER(0), NUMBER(NAN));
+    for (int spoilt = 0; spoilt < 4; spoilt++) {
+        tn_tensor *in[4];
+        for (int i = 0; i < 4; i++)
+            in[i] = noise((uint64_t)i, TN_SHAPE(3, 70, 4), TN_FLOAT32);
+        tn_tensor *row = tn_slice(in[spoilt], TN_CUTS(TN_AT(1), TN_AT(spoilt < 2 ? 3 : 66)));
+        cr_assert_eq(tn_assign(row, tn_scalar(NAN)), TN_OK);
+        EXPECT_RIGHT("attention", masking, in[1], in[2], in[3], NULL);
+        EXPECT_RIGHT("attention_backward", masking, in[0], in[1], in[2], in[3], NULL);
+    }
 }
