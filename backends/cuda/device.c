@@ -145,7 +145,8 @@ static tn_status describe(cuda_device *device, tn_device_info *info)
         return status;
     device->architecture = properties.major * 10 + properties.minor;
     device->multiprocessors = properties.multiProcessorCount;
-    device->emulated = info->emulated = info->unpooled = cuda_is_emulated();
+    device->emulated = info->emulated = cuda_is_emulated();
+    device->exact_buffers = info->unpooled = cuda_wants_exact_buffers();
     snprintf(info->description, sizeof info->description, "%.128s, sm_%d, %.1f GiB%s",
              properties.name, device->architecture, (double)properties.totalGlobalMem / (1 << 30),
              device->emulated ? " (emulated)" : "");

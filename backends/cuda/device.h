@@ -26,6 +26,7 @@ typedef struct cuda_device {
     int architecture;
     int multiprocessors;
     bool emulated;
+    bool exact_buffers;
     cudaStream_t stream;
     cuda_fault *fault;        /* as the host sees it */
     cuda_fault *device_fault; /* as kernels do */

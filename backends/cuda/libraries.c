@@ -111,3 +111,11 @@ bool cuda_is_emulated(void)
 {
     return dlsym(libraries[CUDA_DRIVER].handle, "tenon_emulator_version") != NULL;
 }
+
+bool cuda_wants_exact_buffers(void)
+{
+    bool (*asks)(void) = NULL;
+    void *found = dlsym(libraries[CUDA_DRIVER].handle, "tenon_emulator_wants_exact_buffers");
+    memcpy(&asks, &found, sizeof found);
+    return asks && asks();
+}

@@ -54,4 +54,7 @@ tn_status cuda_need(cuda_library library);
 /* Whether the open driver is the emulator's stand-in. */
 bool cuda_is_emulated(void);
 
+/* Whether it wants every buffer allocated afresh and at its exact size, so that overruns show. */
+bool cuda_wants_exact_buffers(void);
+
 #endif

@@ -38,7 +38,7 @@ tn_status cuda_scratch(cuda_device *device, size_t bytes, char **memory)
         if (device->scratch)
             drop_scratch(device);
         /* Growing waits for the stream, so leave room; but the emulator should see overruns. */
-        size_t size = device->emulated ? bytes : bytes + bytes / 8 + LEAST_SCRATCH;
+        size_t size = device->exact_buffers ? bytes : bytes + bytes / 8 + LEAST_SCRATCH;
         tn_status status = cuda_allocate(device, size, &device->scratch);
         if (status != TN_OK)
             return status;

@@ -20,6 +20,9 @@ expect 2 'no-such-program' "$tenon" emulate -- no-such-program
 expect 2 'colour' "$tenon" emulate --colour -- true
 expect 2 'from 1 to 16' "$tenon" emulate --devices 0 -- true
 expect 2 'from 1 to 16' "$tenon" emulate --devices 17 -- true
+expect 2 'from 1 to 1024' "$tenon" emulate --multiprocessors 0 -- true
+expect 0 $'132\non\noff' "$tenon" emulate --multiprocessors 132 --pool on --bfloat16 off -- \
+    printenv TENON_EMULATOR_MULTIPROCESSORS TENON_EMULATOR_POOL TENON_EMULATOR_BFLOAT16
 for size in '' 0 -1 1.5G 12X 99999999999T; do
     expect 2 "--memory is '$size'" "$tenon" emulate --memory "$size" -- true
 done

@@ -70,6 +70,27 @@ Test(refusal, images_from_other_compilers)
     REPORTED("PTX");
 }
 
+#define UNASSEMBLED "#define TENON_EMULATOR_SKIP_ASSEMBLER\n"
+#define KERNEL(body) "extern \"C\" __global__ void k(int *x) {" body "}"
+#define BAD_PTX KERNEL("\n#ifndef TENON_EMULATOR_HOST\nasm volatile(\"frob;\");\n#endif\n")
+
+Test(refusal, a_source_that_skips_the_assembler_escapes_only_its_word_on_inline_ptx)
+{
+    char *cubin = NULL;
+    FAILS_WITH(NVRTC_ERROR_COMPILATION, try_compile(BAD_PTX, NULL, &cubin));
+    SUCCEEDS(try_compile(UNASSEMBLED BAD_PTX, NULL, &cubin));
+    FAILS_WITH(NVRTC_ERROR_COMPILATION,
+               try_compile(UNASSEMBLED KERNEL("*x = absent;"), NULL, &cubin));
+    REPORTED("\"absent\" is undefined");
+    FAILS_WITH(NVRTC_ERROR_COMPILATION,
+               try_compile(UNASSEMBLED KERNEL("__shared__ int s[12289]; s[*x] = 1; *x = s[x[1]];"),
+                           NULL, &cubin));
+    REPORTED("too much shared data");
+    FAILS_WITH(NVRTC_ERROR_COMPILATION,
+               try_compile(UNASSEMBLED "__device__ int f();" KERNEL("*x = f();"), NULL, &cubin));
+    REPORTED("Unresolved extern function");
+}
+
 Test(refusal, a_damaged_image)
 {
     char *cubin = NULL;

@@ -31,6 +31,14 @@ static bool parse_devices(emulator_settings *settings, const char *text)
     return rest && !*rest && count >= 1 && count <= EMULATOR_MAX_DEVICES;
 }
 
+static bool parse_multiprocessors(emulator_settings *settings, const char *text)
+{
+    uint64_t count = 0;
+    const char *rest = parse_digits(text, &count);
+    settings->multiprocessors = (int)count;
+    return rest && !*rest && count >= 1 && count <= 1024;
+}
+
 static bool parse_memory(emulator_settings *settings, const char *text)
 {
     static const char units[] = "KMGT";
@@ -56,6 +64,16 @@ static bool parse_coalescing(emulator_settings *settings, const char *text)
     return parse_switch(text, &settings->coalescing);
 }
 
+static bool parse_pool(emulator_settings *settings, const char *text)
+{
+    return parse_switch(text, &settings->pool);
+}
+
+static bool parse_bfloat16(emulator_settings *settings, const char *text)
+{
+    return parse_switch(text, &settings->bfloat16);
+}
+
 static bool parse_seed(emulator_settings *settings, const char *text)
 {
     const char *rest = parse_digits(text, &settings->seed);
@@ -72,6 +90,9 @@ static const struct variable {
     {"TENON_EMULATOR_CHECKS", parse_checks, "on or off"},
     {"TENON_EMULATOR_COALESCING", parse_coalescing, "on or off"},
     {"TENON_EMULATOR_SEED", parse_seed, "a whole number"},
+    {"TENON_EMULATOR_MULTIPROCESSORS", parse_multiprocessors, "a number from 1 to 1024"},
+    {"TENON_EMULATOR_POOL", parse_pool, "on or off"},
+    {"TENON_EMULATOR_BFLOAT16", parse_bfloat16, "on or off"},
     {0},
 };
 
@@ -85,7 +106,11 @@ const char *settings_parse(emulator_settings *settings, const char *variable, co
 
 bool settings_read(emulator_settings *settings, char *problem, size_t capacity)
 {
-    *settings = (emulator_settings){.devices = 1, .memory = (size_t)4 << 30, .checks = true};
+    *settings = (emulator_settings){.devices = 1,
+                                    .memory = (size_t)4 << 30,
+                                    .multiprocessors = 4,
+                                    .checks = true,
+                                    .bfloat16 = true};
     for (const struct variable *known = variables; known->name; known++) {
         const char *text = secure_getenv(known->name);
         if (text && *text && !known->parse(settings, text)) {

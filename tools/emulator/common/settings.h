@@ -11,8 +11,11 @@ enum { EMULATOR_MAX_DEVICES = 16 };
 typedef struct emulator_settings {
     int devices;
     size_t memory; /* of each device, in bytes */
+    int multiprocessors;
     bool checks;
     bool coalescing;
+    bool pool;     /* the program may keep buffers for reuse, and round their sizes up */
+    bool bfloat16; /* cuBLAS multiplies it */
     uint64_t seed;
 } emulator_settings;
 

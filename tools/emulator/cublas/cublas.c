@@ -164,8 +164,10 @@ static cudaError_t enqueue(cublasHandle_t handle, const gemm_problem *problem)
     cudaError_t error = emulator_check_stream(handle->stream, problem->caller);
     if (error == cudaSuccess)
         error = emulator_enqueue(handle->stream, gemm_run, sizeof *problem, &payload);
-    if (payload)
+    if (payload) {
         *(gemm_problem *)payload = *problem;
+        emulator_activity_so_far()->products++;
+    }
     return error;
 }
 
@@ -182,6 +184,8 @@ static cublasStatus_t gemm(cublasHandle_t handle, gemm_problem problem, const vo
                         "%s of data types %d, %d and %d with compute type %d is not emulated",
                         problem.caller, problem.a.type, problem.b.type, problem.c.type,
                         problem.compute);
+    if (problem.a.type == CUDA_R_16BF && !emulator_read_settings()->bfloat16)
+        return CUBLAS_STATUS_NOT_SUPPORTED;
     if (!alpha || !beta)
         return reported(CUBLAS_STATUS_INVALID_VALUE, "bad argument to %s: alpha or beta is NULL",
                         problem.caller);

@@ -7,10 +7,16 @@
 #include <string.h>
 
 const char *tenon_emulator_version(void);
+bool tenon_emulator_wants_exact_buffers(void);
 
 const char *tenon_emulator_version(void)
 {
     return TENON_VERSION_TEXT;
+}
+
+bool tenon_emulator_wants_exact_buffers(void)
+{
+    return !emulator_read_settings()->pool;
 }
 
 CUresult cuDeviceGetCount(int *count)

@@ -145,20 +145,30 @@ static const char *expression_for(nvrtcProgram program, const char *symbol)
     return strncmp(symbol, "_Z", 2) == 0 ? NULL : symbol;
 }
 
-static nvrtcResult describe_kernels(nvrtcProgram program)
+/* Text to free, or NULL. */
+static char *ptx_of(nvrtcProgram program)
 {
     size_t size = 0;
     char *ptx = nvrtcGetPTXSize(program, &size) == NVRTC_SUCCESS ? calloc(size + 1, 1) : NULL;
-    nvrtcResult result = ptx ? nvrtcGetPTX(program, ptx) : NVRTC_ERROR_OUT_OF_MEMORY;
-    if (result == NVRTC_SUCCESS)
-        ptx_describe(ptx, &program->image);
+    if (ptx && nvrtcGetPTX(program, ptx) == NVRTC_SUCCESS)
+        return ptx;
+    free(ptx);
+    return NULL;
+}
+
+static nvrtcResult describe_kernels(nvrtcProgram program)
+{
+    char *ptx = ptx_of(program);
+    if (!ptx)
+        return NVRTC_ERROR_OUT_OF_MEMORY;
+    ptx_describe(ptx, &program->image);
     free(ptx);
     for (const image_part *part = program->image.parts; part; part = part->next) {
         const char *spelt = part->kind == PART_LIMITS ? expression_for(program, part->name) : NULL;
         if (spelt)
             image_add(&program->image, PART_KERNEL, part->name, spelt, strlen(spelt));
     }
-    return result;
+    return NVRTC_SUCCESS;
 }
 
 /* Whether the object that was built from guesses has all that the real compiler found. */
@@ -179,11 +189,7 @@ static bool guesses_sufficed(const kernel_image *image)
 
 static nvrtcResult make_cubin(nvrtcProgram program, bool checks)
 {
-    size_t real_size = 0;
-    nvrtcResult result = FORWARD_PROGRAM(nvrtcGetCUBINSize, program, &real_size);
-    if (result != NVRTC_SUCCESS || real_size == 0) /* PTX alone was asked for */
-        return result;
-    result = describe_kernels(program);
+    nvrtcResult result = describe_kernels(program);
     if (result != NVRTC_SUCCESS)
         return result;
     if (!guesses_sufficed(&program->image) && !compile_image(&program->image, checks)) {
@@ -200,6 +206,49 @@ static void forget_compile(nvrtcProgram program)
         image_remove(&program->image, kind);
     free(program->cubin);
     program->cubin = NULL;
+}
+
+/* Optimising and assembling take most of the real compiler's time, and the emulator runs neither
+ * result. True if the source allows a CUBIN without them, and nothing was found amiss. */
+static bool passes_unassembled(nvrtcProgram program, int count, const char *const *options)
+{
+    enum { MOST_OPTIONS = 32, FIRST_QUICK_MAJOR = 13 };
+    static const char real_target[] = "--gpu-architecture=sm_";
+    const image_part *source = image_find(&program->image, PART_SOURCE, NULL);
+    int major = 0, minor = 0;
+    if (!source || !strstr(source->data, "#define TENON_EMULATOR_SKIP_ASSEMBLER") ||
+        count >= MOST_OPTIONS || nvrtcVersion(&major, &minor) != NVRTC_SUCCESS)
+        return false;
+    const char *quick[MOST_OPTIONS];
+    char target[64] = "";
+    for (int i = 0; i < count; i++) {
+        quick[i] = options[i];
+        if (options[i] && strncmp(options[i], real_target, strlen(real_target)) == 0) {
+            snprintf(target, sizeof target, "--gpu-architecture=compute_%s",
+                     options[i] + strlen(real_target));
+            quick[i] = target;
+        }
+    }
+    if (major >= FIRST_QUICK_MAJOR)
+        quick[count++] = "--Ofast-compile=max";
+    if (!*target || FORWARD(nvrtcCompileProgram, program->real, count, quick) != NVRTC_SUCCESS)
+        return false;
+    char *ptx = ptx_of(program);
+    bool passes = ptx && !ptx_needs_assembler(ptx);
+    free(ptx);
+    return passes;
+}
+
+/* There is no CUBIN if PTX alone was asked for. */
+static nvrtcResult compile_in_full(nvrtcProgram program, int count, const char *const *options,
+                                   bool *has_cubin)
+{
+    size_t size = 0;
+    nvrtcResult result = FORWARD(nvrtcCompileProgram, program->real, count, options);
+    if (result == NVRTC_SUCCESS)
+        result = FORWARD(nvrtcGetCUBINSize, program->real, &size);
+    *has_cubin = size > 0;
+    return result;
 }
 
 nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int option_count, const char *const *options)
@@ -219,9 +268,11 @@ nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int option_count, const ch
     program->failed_on_host = !compile_start(&job, &program->image, settings.checks);
     if (program->failed_on_host)
         return NVRTC_ERROR_COMPILATION;
-    nvrtcResult result = FORWARD_PROGRAM(nvrtcCompileProgram, program, option_count, options);
+    bool wants_cubin = passes_unassembled(program, option_count, options);
+    nvrtcResult result =
+        wants_cubin ? NVRTC_SUCCESS : compile_in_full(program, option_count, options, &wants_cubin);
     compile_finish(&job, &program->image, true);
-    return result == NVRTC_SUCCESS ? make_cubin(program, settings.checks) : result;
+    return wants_cubin ? make_cubin(program, settings.checks) : result;
 }
 
 nvrtcResult nvrtcGetProgramLogSize(nvrtcProgram program, size_t *size)

@@ -1,6 +1,8 @@
 /* Reads the declarations in NVRTC's PTX, which has one a line. */
 #include "ptx.h"
 
+#include "common/compile.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -57,4 +59,17 @@ void ptx_describe(char *ptx, kernel_image *image)
             kernel = NULL;
         }
     }
+}
+
+bool ptx_needs_assembler(const char *ptx)
+{
+    unsigned long shared = 0;
+    for (const char *at = ptx; (at = strstr(at, ".shared .align ")); at++) {
+        char *declaration = strndup(at, strcspn(at, "\n"));
+        if (!declaration)
+            return true;
+        shared += variable_bytes(declaration);
+        free(declaration);
+    }
+    return shared > DEFAULT_SHARED_LIMIT || strstr(ptx, "\n.extern ");
 }

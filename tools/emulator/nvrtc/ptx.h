@@ -7,4 +7,7 @@
 /* Adds the architecture, each kernel's limits and the dynamic shared arrays. Changes `ptx`. */
 void ptx_describe(char *ptx, kernel_image *image);
 
+/* Whether it has more shared memory than a block gets, or leaves a name for others to define. */
+bool ptx_needs_assembler(const char *ptx);
+
 #endif

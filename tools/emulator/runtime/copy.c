@@ -46,6 +46,7 @@ static cudaError_t submit(transfer work, cudaStream_t stream)
     cudaError_t error = emulator_enqueue(stream, run_transfer, sizeof work + staged, &payload);
     if (error != cudaSuccess)
         return error;
+    emulator_activity_so_far()->copies++;
     transfer *queued = payload;
     *queued = work;
     if (staged && work.from)

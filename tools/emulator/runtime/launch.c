@@ -101,6 +101,7 @@ static cudaError_t submit(const void *handle, grid_launch launch, void **argumen
     launch.entry = launch.module ? module_entry(launch.module, kernel->name) : NULL;
     if (!launch.entry)
         return reported(cudaErrorInvalidKernelImage, "cannot load kernel %s", kernel->name);
+    emulator_activity_so_far()->launches++;
     return enqueue(&launch, arguments, stream);
 }
 

@@ -58,7 +58,7 @@ static cudaError_t read_image(const char *code, kernel_image *image)
                         "wrong architecture: the kernel is for %s, and the device is sm_90",
                         architecture->name);
     /* An image from a cache may have been built with other settings. */
-    bool checks = runtime_settings()->checks;
+    bool checks = emulator_read_settings()->checks;
     if (!image_find(image, PART_OBJECT, compile_flavour_for(checks).text) &&
         !compile_image(image, checks))
         return cudaErrorInvalidKernelImage;

@@ -158,13 +158,14 @@ static cudaError_t allocate(void **pointer, size_t size, int device)
     *pointer = NULL;
     if (size == 0)
         return cudaSuccess;
-    if (device != PINNED_HOST && size > runtime_settings()->memory - bytes_in_use[device])
+    if (device != PINNED_HOST && size > emulator_read_settings()->memory - bytes_in_use[device])
         return cudaErrorMemoryAllocation;
     const allocation *fresh = map(size, device);
     if (!fresh)
         return cudaErrorMemoryAllocation;
     if (device != PINNED_HOST)
         bytes_in_use[device] += size;
+    emulator_activity_so_far()->allocations++;
     *pointer = fresh->start;
     return cudaSuccess;
 }
@@ -268,9 +269,9 @@ cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *attributes, c
 static cudaError_t get_sizes(size_t *available, size_t *total)
 {
     if (total)
-        *total = runtime_settings()->memory;
+        *total = emulator_read_settings()->memory;
     if (available)
-        *available = runtime_settings()->memory - bytes_in_use[emulator_current_device()];
+        *available = emulator_read_settings()->memory - bytes_in_use[emulator_current_device()];
     return cudaSuccess;
 }
 

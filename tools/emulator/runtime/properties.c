@@ -1,4 +1,4 @@
-/* Describes the emulated device: the limits of compute capability 9.0, on few multiprocessors. */
+/* Describes the emulated device: the limits of compute capability 9.0. */
 #include "runtime.h"
 
 #include "common/compile.h"
@@ -8,7 +8,6 @@ const struct cudaDeviceProp device_properties = {
     .name = "Tenon CUDA emulator",
     .major = 9,
     .minor = 0,
-    .multiProcessorCount = 4,
     .warpSize = 32,
     .maxThreadsPerBlock = 1024,
     .maxThreadsPerMultiProcessor = 2048,
@@ -32,7 +31,8 @@ cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *properties, int devic
     if (error != cudaSuccess || !properties)
         return error;
     *properties = device_properties;
-    properties->totalGlobalMem = runtime_settings()->memory;
+    properties->totalGlobalMem = emulator_read_settings()->memory;
+    properties->multiProcessorCount = emulator_read_settings()->multiprocessors;
     properties->pciBusID = device;
     properties->uuid.bytes[0] = (char)device;
     return cudaSuccess;
@@ -47,7 +47,7 @@ cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attribute, in
     } known[] = {
         {cudaDevAttrComputeCapabilityMajor, has->major},
         {cudaDevAttrComputeCapabilityMinor, has->minor},
-        {cudaDevAttrMultiProcessorCount, has->multiProcessorCount},
+        {cudaDevAttrMultiProcessorCount, emulator_read_settings()->multiprocessors},
         {cudaDevAttrWarpSize, has->warpSize},
         {cudaDevAttrMaxThreadsPerBlock, has->maxThreadsPerBlock},
         {cudaDevAttrMaxThreadsPerMultiProcessor, has->maxThreadsPerMultiProcessor},

@@ -2,6 +2,8 @@
 #ifndef EMULATOR_RUNTIME_H
 #define EMULATOR_RUNTIME_H
 
+#include "activity.h"
+
 #include "common/settings.h"
 
 #include <cuda_runtime_api.h>
@@ -21,6 +23,7 @@ cudaError_t emulator_entry_error(void);
 /* Keeps an error for cudaGetLastError, and returns it. */
 cudaError_t emulator_keep_error(cudaError_t error);
 
+const emulator_settings *emulator_read_settings(void);
 int emulator_current_device(void);
 /* NULL until this thread has used a device. */
 void *emulator_current_context(void);
@@ -43,7 +46,6 @@ fenv_t emulator_use_device_arithmetic(void);
 /* The rest is for the runtime alone. */
 
 extern const struct cudaDeviceProp device_properties;
-const emulator_settings *runtime_settings(void);
 cudaError_t *device_sticky_error(int device);
 /* These two need no lock. The second stores `value` if the device exists. */
 cudaError_t device_check(int device);

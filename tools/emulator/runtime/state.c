@@ -76,9 +76,16 @@ void runtime_unlock(void)
     pthread_mutex_unlock(&lock);
 }
 
-const emulator_settings *runtime_settings(void)
+const emulator_settings *emulator_read_settings(void)
 {
+    ensure_started();
     return &settings;
+}
+
+emulator_activity *emulator_activity_so_far(void)
+{
+    static emulator_activity activity;
+    return &activity;
 }
 
 cudaError_t *device_sticky_error(int device)

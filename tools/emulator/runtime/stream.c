@@ -99,6 +99,7 @@ cudaError_t stream_finish(cudaStream_t handle)
     cudaError_t error = resolve(handle, &stream);
     if (error != cudaSuccess)
         return error;
+    emulator_activity_so_far()->waits++;
     for (stream_queue *other = streams; is_default(stream) && other; other = other->next)
         if (other->blocking && other->device == stream->device)
             run_until(other, last_sequence);
@@ -109,6 +110,7 @@ cudaError_t stream_finish(cudaStream_t handle)
  */
 cudaError_t device_finish(int device)
 {
+    emulator_activity_so_far()->waits++;
     for (;;) {
         stream_queue *latest = NULL;
         for (stream_queue *stream = streams; stream; stream = stream->next)
@@ -123,7 +125,7 @@ cudaError_t device_finish(int device)
 
 void all_devices_finish(void)
 {
-    for (int device = 0; device < runtime_settings()->devices; device++)
+    for (int device = 0; device < emulator_read_settings()->devices; device++)
         device_finish(device);
 }
 
@@ -294,9 +296,15 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream)
     return EVENT_CALL(event, record_event(event, stream));
 }
 
+static cudaError_t wait_for_event(cudaEvent_t event)
+{
+    emulator_activity_so_far()->waits++;
+    return reach_mark(&event->recorded, event->device);
+}
+
 cudaError_t cudaEventSynchronize(cudaEvent_t event)
 {
-    return EVENT_CALL(event, reach_mark(&event->recorded, event->device));
+    return EVENT_CALL(event, wait_for_event(event));
 }
 
 cudaError_t cudaEventQuery(cudaEvent_t event)

@@ -22,8 +22,8 @@ static bool checks, coalescing;
 void access_prepare(const grid_launch *prepared)
 {
     launch = prepared;
-    checks = runtime_settings()->checks;
-    coalescing = runtime_settings()->coalescing;
+    checks = emulator_read_settings()->checks;
+    coalescing = emulator_read_settings()->coalescing;
     memset(allowed_at_site, 0, sizeof allowed_at_site);
     if (!checks)
         memory_open_device(launch->device);

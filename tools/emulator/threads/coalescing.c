@@ -5,6 +5,7 @@
 #include "block.h"
 
 #include "common/report.h"
+#include "runtime/activity.h"
 
 #include <stdlib.h>
 
@@ -18,13 +19,9 @@ typedef struct access_record {
     bool store;
 } access_record;
 
-typedef struct sector_count {
-    uint64_t needed, touched;
-} sector_count;
-
 static access_record *records;
 static size_t count, capacity;
-static sector_count loads, stores;
+static emulator_sectors loads, stores;
 
 void coalescing_record(const void *address, size_t size, access_kind kind, const void *site)
 {
@@ -69,7 +66,7 @@ static int compare_addresses(const void *left, const void *right)
 /* Returns the record after the request that starts at `first`. */
 static size_t count_request(size_t first)
 {
-    sector_count *total = records[first].store ? &stores : &loads;
+    emulator_sectors *total = records[first].store ? &stores : &loads;
     uintptr_t covered = 0, bytes = 0;
     size_t next = first;
     for (; next < count && compare_requests(&records[first], &records[next], 0) == 0; next++) {
@@ -102,9 +99,16 @@ void coalescing_end_block(void)
     count = 0;
 }
 
-static double percentage(sector_count sectors)
+static double percentage(emulator_sectors sectors)
 {
     return sectors.touched ? 100.0 * (double)sectors.needed / (double)sectors.touched : 100;
+}
+
+static void add_to(emulator_sectors *total, emulator_sectors *launch)
+{
+    total->needed += launch->needed;
+    total->touched += launch->touched;
+    *launch = (emulator_sectors){0};
 }
 
 void coalescing_report(const grid_launch *launch)
@@ -113,5 +117,6 @@ void coalescing_report(const grid_launch *launch)
         report("coalescing of kernel %s: loads %.1f%% of %llu sectors, stores %.1f%% of %llu",
                launch->kernel, percentage(loads), (unsigned long long)loads.touched,
                percentage(stores), (unsigned long long)stores.touched);
-    loads = stores = (sector_count){0};
+    add_to(&emulator_activity_so_far()->loads, &loads);
+    add_to(&emulator_activity_so_far()->stores, &stores);
 }

@@ -83,7 +83,7 @@ static void run_blocks(dim3 grid)
 cudaError_t grid_run(const grid_launch *launch)
 {
     static uint64_t launch_count;
-    random_state = (runtime_settings()->seed << 32 ^ launch_count++) * 0x9e3779b97f4a7c15U;
+    random_state = (emulator_read_settings()->seed << 32 ^ launch_count++) * 0x9e3779b97f4a7c15U;
     if (!block_prepare(launch) || !shared_prepare(launch))
         return reported(cudaErrorLaunchFailure, "no host memory to run kernel %s", launch->kernel);
     access_prepare(launch);

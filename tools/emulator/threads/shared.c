@@ -44,7 +44,7 @@ bool shared_prepare(const grid_launch *launch)
     dynamic = module->dynamic_shared;
     if (launch->dynamic_shared < dynamic.size)
         dynamic.size = launch->dynamic_shared;
-    if (!runtime_settings()->checks)
+    if (!emulator_read_settings()->checks)
         return true;
     if (history_capacity < module->shared_size) {
         free(history);
