@@ -39,12 +39,13 @@ tn_status cuda_gather(cuda_device *device, cuda_kernel *kernel, cuda_space *spac
 tn_status cuda_scatter(cuda_device *device, cuda_kernel *kernel, cuda_space *space,
                        const cuda_index_parameters *index);
 
-/* The two kernels of our own that a matrix product may need. It points into itself. */
+/* The kernels of our own that a matrix product may need. It points into itself. */
 typedef struct cuda_product {
-    cuda_kernel pack; /* a map that copies an operand */
-    cuda_kernel sum;  /* the product as a reduction, for what cuBLAS cannot do */
-    tn_program programs[2];
-    tn_instruction instructions[6];
+    cuda_kernel pack;          /* a map that copies an operand */
+    cuda_kernel sum;           /* the product as a reduction, for what cuBLAS cannot do */
+    cuda_kernel widen, narrow; /* maps to float32 and back, for a half type that it refuses */
+    tn_program programs[4];
+    tn_instruction instructions[6], widening[2], narrowing[2];
     uint16_t outputs[2];
 } cuda_product;
 

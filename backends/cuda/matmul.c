@@ -15,6 +15,16 @@ enum { LEFT, RIGHT, RESULT };
 /* The space's outer axes are those of the batch, and its inner ones are these. */
 enum { M, N, K };
 
+static tn_kernel_spec cast_map(tn_dtype from, tn_dtype to, tn_instruction code[2],
+                               tn_program *program)
+{
+    static const uint16_t output = 1;
+    code[0] = (tn_instruction){.opcode = TN_OPCODE_LOAD, .dtype = from};
+    code[1] = (tn_instruction){.opcode = TN_OPCODE_CAST, .dtype = to};
+    *program = (tn_program){code, &output, 2, 1, 0, 1};
+    return (tn_kernel_spec){.kind = TN_KERNEL_MAP, .program = program};
+}
+
 void cuda_product_init(cuda_product *product, const tn_kernel_spec *spec)
 {
     uint8_t dtype = spec->dtype;
@@ -40,6 +50,9 @@ void cuda_product_init(cuda_product *product, const tn_kernel_spec *spec)
     product->pack.spec = (tn_kernel_spec){.kind = TN_KERNEL_MAP, .program = &product->programs[0]};
     product->sum.spec = (tn_kernel_spec){TN_KERNEL_REDUCE, TN_FOLD_SUM, dtype, spec->output_dtype,
                                          &product->programs[1]};
+    product->widen.spec = cast_map(dtype, TN_FLOAT32, product->widening, &product->programs[2]);
+    product->narrow.spec =
+        cast_map(TN_FLOAT32, spec->output_dtype, product->narrowing, &product->programs[3]);
 }
 
 static tn_status check_blas(cublasStatus_t result, const char *action)
@@ -131,14 +144,15 @@ static bool needs_packing(const cuda_space *space, int operand, bool one_batch)
     return layout_of(space, operand).leading == 0;
 }
 
-/* Gives the operand row-major strides, and makes `copy` the map that puts it there. */
-static void plan_packing(cuda_space *space, int operand, bool one_batch, cuda_space *copy)
+/* Gives the operand row-major strides and elements of `size`, and makes `copy` the map that puts it
+ * there. */
+static void plan_packing(cuda_space *space, int operand, bool one_batch, int size, cuda_space *copy)
 {
-    int size = space->element_sizes[operand];
     *copy = (cuda_space){.input_count = 1,
                          .operand_count = 2,
                          .addresses = {space->addresses[operand]},
-                         .element_sizes = {size, size}};
+                         .element_sizes = {space->element_sizes[operand], size}};
+    space->element_sizes[operand] = size;
     cuda_axis *axes[TN_MAX_LAUNCH_RANK] = {&space->inner.at[operand == LEFT ? K : N],
                                            &space->inner.at[operand == LEFT ? M : K]};
     int rank = 2;
@@ -166,18 +180,22 @@ static tn_status copy_bytes(cuda_device *device, void *to, const void *from, siz
 }
 
 /* Moves to scratch memory each operand that cuBLAS cannot take, and each misaligned one: cuBLAS
- * picks its kernel by alignment, so that one would be summed in another order. */
-static tn_status relocate(cuda_device *device, cuda_product *product, cuda_space *space)
+ * picks its kernel by alignment, so that one would be summed in another order. If it
+ * `widens`, all three go there, as float32. */
+static tn_status relocate(cuda_device *device, cuda_product *product, cuda_space *space,
+                          bool widens)
 {
     bool one_batch = wants_one_batch(space);
     cuda_space copies[RESULT];
     bool packed[RESULT + 1] = {false};
     size_t bytes[RESULT + 1] = {0}, total = 0;
     for (int i = LEFT; i <= RESULT; i++) {
-        packed[i] = i != RESULT && needs_packing(space, i, one_batch);
+        int size = widens ? (int)sizeof(float) : space->element_sizes[i];
+        packed[i] = i != RESULT && (widens || needs_packing(space, i, one_batch));
         if (packed[i])
-            plan_packing(space, i, one_batch, &copies[i]);
-        if (packed[i] || (uintptr_t)space->addresses[i] % 16 != 0)
+            plan_packing(space, i, one_batch, size, &copies[i]);
+        space->element_sizes[i] = size;
+        if (packed[i] || widens || (uintptr_t)space->addresses[i] % 16 != 0)
             bytes[i] = extent_of(space, i);
         total += cuda_align(bytes[i]);
     }
@@ -188,7 +206,7 @@ static tn_status relocate(cuda_device *device, cuda_product *product, cuda_space
             continue;
         if (packed[i]) {
             copies[i].addresses[1] = memory;
-            status = cuda_map(device, &product->pack, &copies[i]);
+            status = cuda_map(device, widens ? &product->widen : &product->pack, &copies[i]);
         } else if (i != RESULT) {
             status = copy_bytes(device, memory, space->addresses[i], bytes[i]);
         }
@@ -207,8 +225,8 @@ static cudaDataType blas_type(tn_dtype dtype)
                                   : CUDA_R_64F;
 }
 
-static tn_status call_blas(cuda_device *device, const tn_kernel_spec *spec, const cuda_space *space,
-                           char *const at[], const cuda_axis *batch)
+static cublasStatus_t call_blas(cuda_device *device, const tn_kernel_spec *spec,
+                                const cuda_space *space, char *const at[], const cuda_axis *batch)
 {
     static const float floats[] = {0, 1};
     static const double doubles[] = {0, 1};
@@ -221,28 +239,26 @@ static tn_status call_blas(cuda_device *device, const tn_kernel_spec *spec, cons
     int m = (int)space->inner.at[M].size, n = (int)space->inner.at[N].size;
     int k = (int)space->inner.at[K].size;
 
-    cublasStatus_t result =
-        batch->size == 1
-            ? nvidia.cublasGemmEx(device->blas, right.operation, left.operation, n, m, k, one,
-                                  at[RIGHT], in, (int)right.leading, at[LEFT], in,
-                                  (int)left.leading, zero, at[RESULT], out, n, compute,
-                                  CUBLAS_GEMM_DEFAULT)
-            : nvidia.cublasGemmStridedBatchedEx(
-                  device->blas, right.operation, left.operation, n, m, k, one, at[RIGHT], in,
-                  (int)right.leading, batch->strides[RIGHT], at[LEFT], in, (int)left.leading,
-                  batch->strides[LEFT], zero, at[RESULT], out, n, batch->strides[RESULT],
-                  (int)batch->size, compute, CUBLAS_GEMM_DEFAULT);
-    return check_blas(result, "multiply");
+    return batch->size == 1
+               ? nvidia.cublasGemmEx(device->blas, right.operation, left.operation, n, m, k, one,
+                                     at[RIGHT], in, (int)right.leading, at[LEFT], in,
+                                     (int)left.leading, zero, at[RESULT], out, n, compute,
+                                     CUBLAS_GEMM_DEFAULT)
+               : nvidia.cublasGemmStridedBatchedEx(
+                     device->blas, right.operation, left.operation, n, m, k, one, at[RIGHT], in,
+                     (int)right.leading, batch->strides[RIGHT], at[LEFT], in, (int)left.leading,
+                     batch->strides[LEFT], zero, at[RESULT], out, n, batch->strides[RESULT],
+                     (int)batch->size, compute, CUBLAS_GEMM_DEFAULT);
 }
 
-static tn_status multiply_batches(cuda_device *device, const tn_kernel_spec *spec,
-                                  const cuda_space *space)
+static cublasStatus_t multiply_batches(cuda_device *device, const tn_kernel_spec *spec,
+                                       const cuda_space *space)
 {
     const cuda_axes *outer = &space->outer;
     cuda_axis batch = outer->rank > 0 ? outer->at[outer->rank - 1] : (cuda_axis){.size = 1};
     int64_t calls = cuda_position_count(outer) / batch.size;
-    tn_status status = TN_OK;
-    for (int64_t call = 0; call < calls && status == TN_OK; call++) {
+    cublasStatus_t result = CUBLAS_STATUS_SUCCESS;
+    for (int64_t call = 0; call < calls && result == CUBLAS_STATUS_SUCCESS; call++) {
         char *at[] = {space->addresses[LEFT], space->addresses[RIGHT], space->addresses[RESULT]};
         int64_t rest = call;
         for (int a = outer->rank - 2; a >= 0; a--) {
@@ -251,9 +267,9 @@ static tn_status multiply_batches(cuda_device *device, const tn_kernel_spec *spe
                     rest % outer->at[a].size * outer->at[a].strides[i] * space->element_sizes[i];
             rest /= outer->at[a].size;
         }
-        status = call_blas(device, spec, space, at, &batch);
+        result = call_blas(device, spec, space, at, &batch);
     }
-    return status;
+    return result;
 }
 
 /* cuBLAS counts in int. */
@@ -263,6 +279,23 @@ static bool suits_blas(const tn_kernel_spec *spec, const cuda_space *space)
     int64_t n = outer->at[outer->rank - 1].size;
     return tn_dtype_in(spec->dtype, TN_FLOATS) && space->inner.at[0].size <= INT_MAX &&
            n <= INT_MAX && cuda_position_count(outer) / n <= INT_MAX;
+}
+
+/* Float32 holds every value of a half type, and is what their products are summed in anyway. */
+static tn_status multiply_widened(cuda_device *device, cuda_product *product, cuda_space *space)
+{
+    static const tn_kernel_spec wide = {.dtype = TN_FLOAT32, .output_dtype = TN_FLOAT32};
+    int64_t count = cuda_reach_of(space, RESULT) + 1;
+    cuda_space back = {.input_count = 1,
+                       .operand_count = 2,
+                       .addresses = {NULL, space->addresses[RESULT]},
+                       .element_sizes = {sizeof(float), space->element_sizes[RESULT]},
+                       .outer = {1, {{count, {1, 1}}}}};
+    tn_status status = relocate(device, product, space, true);
+    if (status == TN_OK)
+        status = check_blas(multiply_batches(device, &wide, space), "multiply");
+    back.addresses[0] = space->addresses[RESULT];
+    return status != TN_OK ? status : cuda_map(device, &product->narrow, &back);
 }
 
 tn_status cuda_matmul(cuda_device *device, cuda_product *product, cuda_space *space)
@@ -275,11 +308,18 @@ tn_status cuda_matmul(cuda_device *device, cuda_product *product, cuda_space *sp
     if (status != TN_OK)
         return status;
     split_off_matrices(space);
-    char *result = space->addresses[RESULT];
-    status = relocate(device, product, space);
-    if (status == TN_OK)
-        status = multiply_batches(device, spec, space);
-    if (status == TN_OK && space->addresses[RESULT] != result)
-        status = copy_bytes(device, result, space->addresses[RESULT], extent_of(space, RESULT));
+    cuda_space moved = *space;
+    status = relocate(device, product, &moved, false);
+    if (status != TN_OK)
+        return status;
+    /* A GPU before sm_80 may refuse bfloat16, in some shapes or in all. */
+    cublasStatus_t result = multiply_batches(device, spec, &moved);
+    if ((result == CUBLAS_STATUS_NOT_SUPPORTED || result == CUBLAS_STATUS_ARCH_MISMATCH) &&
+        tn_dtype_in(spec->dtype, TN_HALVES))
+        return multiply_widened(device, product, space);
+    status = check_blas(result, "multiply");
+    if (status == TN_OK && moved.addresses[RESULT] != space->addresses[RESULT])
+        status = copy_bytes(device, space->addresses[RESULT], moved.addresses[RESULT],
+                            extent_of(space, RESULT));
     return status;
 }

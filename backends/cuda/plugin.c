@@ -79,6 +79,8 @@ static void release(void *device, void *handle)
         cuda_unload(device, &made->kernel);
         cuda_unload(device, &made->product.pack);
         cuda_unload(device, &made->product.sum);
+        cuda_unload(device, &made->product.widen);
+        cuda_unload(device, &made->product.narrow);
         cuda_leave(device);
     }
     free(made);
