@@ -1,18 +1,24 @@
-/* An entry is a header, its whole key and the image, in a file named by the key's hash. */
+/* An entry is a header, its whole key and the image, in a file named by the key's hash. Its time of
+ * modification is that of its last use. */
 #include "cache.h"
 
 #include <tenon/settings.h>
 
+#include <ctype.h>
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
+
+enum { NAME_LENGTH = 16, DRAFT_LENGTH = NAME_LENGTH + 7, DEFAULT_MEGABYTES = 512 };
 
 typedef struct entry_header {
     uint64_t key_size;
@@ -84,6 +90,8 @@ bool cuda_cache_read(const char *shelf, const char *key, cuda_image *image)
     if (file < 0)
         return false;
     bool found = read_entry(file, key, image);
+    if (found)
+        futimens(file, NULL);
     close(file);
     if (!found)
         tn_log_message(TN_LOG_INFO, "cuda: %s is damaged or not ours; compiling afresh", path);
@@ -110,6 +118,100 @@ static bool write_entry(int file, const char *key, const cuda_image *image)
     return close(file) == 0 && written;
 }
 
+static int64_t byte_limit(void)
+{
+    const char *text = tn_setting("TENON_CACHE_MEGABYTES");
+    if (!text)
+        return (int64_t)DEFAULT_MEGABYTES << 20;
+    char *rest = NULL;
+    long long megabytes = strtoll(text, &rest, 10);
+    if (isdigit((unsigned char)text[0]) && !*rest && megabytes > 0)
+        return megabytes > INT64_MAX >> 20 ? INT64_MAX : megabytes << 20;
+    static atomic_flag said = ATOMIC_FLAG_INIT;
+    if (!atomic_flag_test_and_set(&said))
+        tn_log_message(TN_LOG_WARN,
+                       "TENON_CACHE_MEGABYTES is \"%s\", not a whole number above 0; using %d",
+                       text, DEFAULT_MEGABYTES);
+    return (int64_t)DEFAULT_MEGABYTES << 20;
+}
+
+typedef struct listed_file {
+    struct timespec used;
+    int64_t size;
+    char name[DRAFT_LENGTH + 1];
+} listed_file;
+
+/* An entry, or the draft of one, which a process that was killed may have left. */
+static bool has_our_name(const struct dirent *file)
+{
+    const char *name = file->d_name;
+    return strspn(name, "0123456789abcdef") == NAME_LENGTH &&
+           (!name[NAME_LENGTH] || (name[NAME_LENGTH] == '.' && strlen(name) == DRAFT_LENGTH));
+}
+
+/* Gives the count. Another process may remove any of them meanwhile. */
+static size_t list_files(DIR *folder, listed_file **files)
+{
+    size_t count = 0, capacity = 0;
+    struct stat facts;
+    for (const struct dirent *each; (each = readdir(folder));) {
+        if (!has_our_name(each) ||
+            fstatat(dirfd(folder), each->d_name, &facts, AT_SYMLINK_NOFOLLOW) != 0)
+            continue;
+        if (count == capacity) {
+            capacity = 2 * capacity + 256;
+            listed_file *grown = reallocarray(*files, capacity, sizeof **files);
+            if (!grown)
+                return 0;
+            *files = grown;
+        }
+        listed_file *file = &(*files)[count++];
+        *file = (listed_file){.used = facts.st_mtim, .size = facts.st_size};
+        memcpy(file->name, each->d_name, strlen(each->d_name));
+    }
+    return count;
+}
+
+static int latest_first(const void *left, const void *right)
+{
+    struct timespec a = ((const listed_file *)left)->used, b = ((const listed_file *)right)->used;
+    return a.tv_sec != b.tv_sec ? (a.tv_sec < b.tv_sec) - (a.tv_sec > b.tv_sec)
+                                : (a.tv_nsec < b.tv_nsec) - (a.tv_nsec > b.tv_nsec);
+}
+
+static void keep_latest(const char *path, int64_t bytes)
+{
+    DIR *folder = opendir(path);
+    if (!folder)
+        return;
+    listed_file *files = NULL;
+    size_t count = list_files(folder, &files);
+    if (count > 0)
+        qsort(files, count, sizeof *files, latest_first);
+    for (size_t i = 0; i < count; i++) {
+        bytes -= files[i].size;
+        if (bytes < 0)
+            unlinkat(dirfd(folder), files[i].name, 0);
+    }
+    free(files);
+    closedir(folder);
+}
+
+/* A look at every file leaves an eighth of the limit free, and lasts until this process has
+ * written that much. */
+static void make_room(char *path, size_t size)
+{
+    static _Atomic int64_t room;
+    if (atomic_fetch_sub(&room, (int64_t)size) >= (int64_t)size)
+        return;
+    int64_t limit = byte_limit();
+    atomic_store(&room, limit / 8);
+    char *slash = strrchr(path, '/');
+    *slash = '\0';
+    keep_latest(path, limit - limit / 8 - (int64_t)size);
+    *slash = '/';
+}
+
 void cuda_cache_write(const char *shelf, const char *key, const cuda_image *image)
 {
     char path[PATH_MAX];
@@ -117,6 +219,7 @@ void cuda_cache_write(const char *shelf, const char *key, const cuda_image *imag
     if (!entry_path(shelf, key, path))
         return;
     make_folders_above(path);
+    make_room(path, sizeof(entry_header) + strlen(key) + image->size);
     snprintf(draft, sizeof draft, "%s.XXXXXX", path);
     int file = mkostemp(draft, O_CLOEXEC);
     if (file >= 0 && write_entry(file, key, image) && rename(draft, path) == 0)

@@ -10,7 +10,8 @@ typedef struct cuda_image {
     size_t size;
 } cuda_image;
 
-/* `shelf` names a folder within the cache, and `key` is all that the image was made from. */
+/* `shelf` names a folder within the cache, and `key` is all that the image was made from. Writing
+ * removes the entries that were used longest ago, to keep the shelf within its limit. */
 bool cuda_cache_read(const char *shelf, const char *key, cuda_image *image);
 void cuda_cache_write(const char *shelf, const char *key, const cuda_image *image);
 
