@@ -8,6 +8,7 @@ template <int INPUTS> __device__ __forceinline__ void run(const swiglu_parameter
         int64_t rest = first + step * SWIGLU_BLOCK, offsets[INPUTS] = {};
         if (rest >= p.count)
             break;
+#pragma unroll 1
         for (int axis = 0; axis < p.rank; axis++) {
             int64_t outer = axis + 1 < p.rank ? rest / p.axes[axis].size : 0;
             for (int i = 0; i < INPUTS; i++)
