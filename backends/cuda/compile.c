@@ -62,24 +62,24 @@ static nvrtcResult run_nvrtc(const cuda_target *target, nvrtcProgram program, bo
     return nvidia.nvrtcCompileProgram(program, count, options);
 }
 
-static nvrtcResult take_image(const cuda_target *target, nvrtcProgram program, cuda_image *image)
+static nvrtcResult take_image(bool as_ptx, nvrtcProgram program, cuda_image *image)
 {
-    nvrtcResult result = target->is_virtual ? nvidia.nvrtcGetPTXSize(program, &image->size)
-                                            : nvidia.nvrtcGetCUBINSize(program, &image->size);
+    nvrtcResult result = as_ptx ? nvidia.nvrtcGetPTXSize(program, &image->size)
+                                : nvidia.nvrtcGetCUBINSize(program, &image->size);
     if (result != NVRTC_SUCCESS)
         return result;
     image->bytes = malloc(image->size);
     if (!image->bytes)
         return NVRTC_ERROR_OUT_OF_MEMORY;
-    result = target->is_virtual ? nvidia.nvrtcGetPTX(program, image->bytes)
-                                : nvidia.nvrtcGetCUBIN(program, image->bytes);
+    result = as_ptx ? nvidia.nvrtcGetPTX(program, image->bytes)
+                    : nvidia.nvrtcGetCUBIN(program, image->bytes);
     if (result != NVRTC_SUCCESS)
         free(image->bytes);
     return result;
 }
 
 tn_status cuda_compile(const cuda_target *target, const char *source, cuda_image *image,
-                       char **report)
+                       cuda_report *report)
 {
     nvrtcProgram program = NULL;
     nvrtcResult result = nvidia.nvrtcCreateProgram(&program, source, "tenon.cu", 0, NULL, NULL);
@@ -88,7 +88,7 @@ tn_status cuda_compile(const cuda_target *target, const char *source, cuda_image
                        nvidia.nvrtcGetErrorString(result));
     result = run_nvrtc(target, program, report != NULL);
     if (result == NVRTC_SUCCESS)
-        result = take_image(target, program, image);
+        result = take_image(target->is_virtual, program, image);
 
     tn_status status = TN_OK;
     if (result != NVRTC_SUCCESS) {
@@ -97,7 +97,9 @@ tn_status cuda_compile(const cuda_target *target, const char *source, cuda_image
                          target->architecture, nvidia.nvrtcGetErrorString(result), log ? log : "");
         free(log);
     } else if (report) {
-        *report = log_of(program);
+        *report = (cuda_report){.log = log_of(program)};
+        if (take_image(true, program, &report->ptx) != NVRTC_SUCCESS)
+            report->ptx.bytes = NULL;
     }
     nvidia.nvrtcDestroyProgram(&program);
     return status;

@@ -16,10 +16,15 @@ typedef struct cuda_target {
 /* Opens NVRTC, and chooses what it will make for a GPU of this architecture. */
 tn_status cuda_choose_target(int architecture, bool emulated, cuda_target *target);
 
-/* Runs NVRTC. If `report` is not NULL, it gets the assembler's account of registers and spills,
- * for the caller to free. */
+/* Both are the caller's to free. */
+typedef struct cuda_report {
+    char *log; /* with the assembler's account of registers and spills */
+    cuda_image ptx;
+} cuda_report;
+
+/* Runs NVRTC. `report` may be NULL. */
 tn_status cuda_compile(const cuda_target *target, const char *source, cuda_image *image,
-                       char **report);
+                       cuda_report *report);
 
 /* As cuda_compile, through the disk cache. `afresh` replaces what that holds. */
 tn_status cuda_image_of(const cuda_target *target, const char *source, bool afresh,

@@ -4,16 +4,8 @@
 #include <tenon/cuda.h>
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-static const char prelude[] = "typedef signed char int8_t;\ntypedef unsigned char uint8_t;\n"
-                              "typedef short int16_t;\ntypedef unsigned short uint16_t;\n"
-                              "typedef int int32_t;\ntypedef unsigned uint32_t;\n"
-                              "typedef long int64_t;\ntypedef unsigned long uint64_t;\n"
-                              "#define INFINITY __int_as_float(0x7f800000)\n"
-                              "#define NAN __int_as_float(0x7fffffff)\n";
 
 /* One kernel of one text. The first of a text's kernels owns the library. */
 struct cuda_foreign {
@@ -55,12 +47,9 @@ static tn_status load(cuda_device *device, const char *text, bool afresh, foreig
 
 static tn_status build(cuda_device *device, foreign *f)
 {
-    char *text;
-    if (asprintf(&text, "%s%s\n#line 1\n%s\n", prelude, f->definitions, f->source) < 0)
+    char *text = cuda_foreign_source(f->definitions, f->source);
+    if (!text)
         return tn_fail(TN_ERROR_MEMORY, "no host memory for the source of a CUDA kernel");
-    /* An embedded file may start with a byte order mark. */
-    for (char *mark = text; (mark = strstr(mark, "\n\xEF\xBB\xBF"));)
-        memset(mark + 1, ' ', 3);
     tn_status status = TN_OK;
     if (device->target.architecture == 0)
         status = cuda_choose_target(device->architecture, device->emulated, &device->target);

@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* The files of kernels/, embedded by the build. */
 extern const char cuda_parameters_text[], cuda_prelude_text[], cuda_opcodes_text[],
@@ -120,9 +121,10 @@ static void print_layout(FILE *out, const tn_program *program, const cuda_varian
     fprintf(out, "#define INDEX_TYPE %s\n", variant->huge ? "int64" : "int32");
     fprintf(out,
             "#define WIDTH %d\nenum { UNROLL = %d, TILE = %d, AXES_UNROLLED = %d,\n"
-            "    INTERLEAVED = %d, COLUMNS = %d };\n",
+            "    INTERLEAVED = %d, COLUMNS = %d, HELD = %d };\n",
             variant->width, variant->unroll, variant->tile,
-            variant->fixed_rank ? TN_MAX_LAUNCH_RANK : 1, variant->interleaved, variant->columns);
+            variant->fixed_rank ? TN_MAX_LAUNCH_RANK : 1, variant->interleaved, variant->columns,
+            variant->held);
 }
 
 /* Data that is only moved, or added with wrapping, needs one kernel for each size. */
@@ -177,5 +179,23 @@ char *cuda_source_of(const tn_kernel_spec *spec, const cuda_variant *variant)
         free(text);
         return NULL;
     }
+    return text;
+}
+
+char *cuda_foreign_source(const char *definitions, const char *source)
+{
+    static const char prelude[] = "typedef signed char int8_t;\ntypedef unsigned char uint8_t;\n"
+                                  "typedef short int16_t;\ntypedef unsigned short uint16_t;\n"
+                                  "typedef int int32_t;\ntypedef unsigned uint32_t;\n"
+                                  "typedef long int64_t;\ntypedef unsigned long uint64_t;\n"
+                                  "#define INFINITY __int_as_float(0x7f800000)\n"
+                                  "#define NAN __int_as_float(0x7fffffff)\n";
+
+    char *text;
+    if (asprintf(&text, "%s%s\n#line 1\n%s\n", prelude, definitions, source) < 0)
+        return NULL;
+    /* An embedded file may start with a byte order mark. */
+    for (char *mark = text; (mark = strstr(mark, "\n\xEF\xBB\xBF"));)
+        memset(mark + 1, ' ', 3);
     return text;
 }

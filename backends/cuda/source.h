@@ -39,8 +39,9 @@ typedef struct cuda_variant {
     uint8_t inner_rank;
     uint8_t huge;        /* 64-bit index arithmetic, and room for every axis */
     uint8_t interleaved; /* map and gather: lanes are a block apart */
-    uint8_t columns;     /* reduce: lanes are outputs */
-    uint8_t unroll;      /* reduce: steps whose loads are issued together */
+    uint8_t columns;     /* reduce and rows: neighbouring threads have neighbouring outputs */
+    uint8_t unroll;      /* reduce and rows: steps whose loads are issued together */
+    uint8_t held;        /* rows: those steps are all that a thread has of a row */
     uint8_t tile;        /* transpose: the side of a tile */
     uint8_t access[TN_MAX_OPERANDS];
     cuda_named_variant named;
@@ -51,5 +52,8 @@ const char *const *cuda_entries_of(cuda_skeleton skeleton);
 
 /* Text for the caller to free, or NULL if memory ran out. */
 char *cuda_source_of(const tn_kernel_spec *spec, const cuda_variant *variant);
+
+/* The same for a plugin's kernel. */
+char *cuda_foreign_source(const char *definitions, const char *source);
 
 #endif

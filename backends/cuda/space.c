@@ -170,7 +170,7 @@ static bool keeps_alignment(const cuda_axes *axes, int rank, int operand, int wi
     return true;
 }
 
-int cuda_access_of(const cuda_space *space, const cuda_axes *axes, int operand, int width)
+int cuda_best_access_of(const cuda_space *space, const cuda_axes *axes, int operand, int width)
 {
     if (width == 1)
         return CUDA_EACH;
@@ -185,10 +185,16 @@ int cuda_access_of(const cuda_space *space, const cuda_axes *axes, int operand, 
         is_even(axes, operand, 1) || (stays_in_row && last->strides[operand] == 1 &&
                                       keeps_alignment(axes, axes->rank - 1, operand, width));
     const cuda_axes *others = axes == &space->outer ? &space->inner : &space->outer;
+    return neighbours && keeps_alignment(others, others->rank, operand, width) ? CUDA_WIDE
+                                                                               : CUDA_EACH;
+}
+
+int cuda_access_of(const cuda_space *space, const cuda_axes *axes, int operand, int width)
+{
+    int access = cuda_best_access_of(space, axes, operand, width);
     int bytes = width * space->element_sizes[operand];
-    bool aligned = (uintptr_t)space->addresses[operand] % (bytes < 16 ? bytes : 16) == 0 &&
-                   keeps_alignment(others, others->rank, operand, width);
-    return neighbours && aligned ? CUDA_WIDE : CUDA_EACH;
+    bool aligned = (uintptr_t)space->addresses[operand] % (bytes < 16 ? bytes : 16) == 0;
+    return access == CUDA_WIDE && !aligned ? CUDA_EACH : access;
 }
 
 static void fill_axis(const cuda_space *space, const cuda_axis *axis, long long *words)

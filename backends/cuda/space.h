@@ -60,6 +60,9 @@ int cuda_width_for(const cuda_space *space, int count, const tn_program *program
 /* How a thread can reach an operand when its lanes are neighbours on `axes`, outer or inner. */
 int cuda_access_of(const cuda_space *space, const cuda_axes *axes, int operand, int width);
 
+/* As that, were the operand's address aligned. The order of a sum may depend on this one alone. */
+int cuda_best_access_of(const cuda_space *space, const cuda_axes *axes, int operand, int width);
+
 /* Fills in all but the union. */
 void cuda_fill_parameters(const cuda_space *space, cuda_parameters *parameters);
 

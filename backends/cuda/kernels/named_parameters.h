@@ -48,6 +48,8 @@ enum { SORT_RUN_BITS, SORT_DESCENDING };
 
 /* Options, which are compiled in. */
 enum { LOGARITHM = 1 };
+enum { MASKED = 1 };
+enum { HAS_WINNERS = 1 };
 enum { CENTRES = 1, PER_CHANNEL = 2 };
 
 #endif

@@ -2,25 +2,25 @@
 
 struct Statistics {
     Number mean, variance, inverse; /* the last is of the standard deviation */
+
+    __device__ Numbers normalize(const Numbers &x) const
+    {
+        return (x - mean) * inverse;
+    }
 };
 
-DEVICE Statistics measure(const cuda_parameters &p, Row &row)
+template <class Function>
+DEVICE Statistics measure(const cuda_parameters &p, Row &row, const Function &x)
 {
     Number count = (Number)p.inner_count, mean = 0;
     if (OPTIONS & CENTRES)
-        mean = sum_of(p, row, [&](const Place &at) { return read_lanes<SUBJECT>(p, at); }) / count;
-    Number squares = sum_of(p, row, [&](const Place &at) {
-        Numbers centred = read_lanes<SUBJECT>(p, at) - mean;
+        mean = sum_of(p, row, x) / count;
+    Number squares = sum_of(p, row, [&](const Step &at) {
+        Numbers centred = x(at) - mean;
         return centred * centred;
     });
     Number variance = squares / count;
     return {mean, variance, 1 / op_sqrt(variance + real_immediate(p, EPSILON))};
-}
-
-DEVICE Numbers normalized_at(const cuda_parameters &p, const Place &at,
-                             const Statistics &statistics)
-{
-    return (read_lanes<SUBJECT>(p, at) - statistics.mean) * statistics.inverse;
 }
 
 DEVICE Numbers weighted(const cuda_parameters &p, const Place &at, const Numbers &x)
@@ -32,13 +32,14 @@ DEVICE Numbers weighted(const cuda_parameters &p, const Place &at, const Numbers
 DEVICE void normalize(const cuda_parameters &p)
 {
     Row row = own_row(p);
-    Statistics statistics = measure(p, row);
+    auto x = hold_operand<SUBJECT>(p, row);
+    Statistics statistics = measure(p, row, x);
     if (OPTIONS & PER_CHANNEL && leads(row)) {
         element<Number>(p, MEAN, row.place) = statistics.mean;
         element<Number>(p, SPREAD, row.place) = statistics.variance;
     }
-    write_row(p, row, [&](const Place &at) {
-        Numbers y = weighted(p, at, normalized_at(p, at, statistics));
+    write_row(p, row, [&](const Step &at) {
+        Numbers y = weighted(p, at, statistics.normalize(x(at)));
         return is_given(p, BIAS) ? y + read_lanes<BIAS>(p, at) : y;
     });
 }
@@ -58,10 +59,12 @@ DEVICE void normalize_backward(const cuda_parameters &p)
 {
     constexpr int COUNT = OPTIONS & PER_CHANNEL ? 4 : OPTIONS & CENTRES ? 2 : 1;
     Row row = own_row(p);
-    Statistics statistics = measure(p, row);
-    auto sums = sums_of<COUNT>(p, row, [&](const Place &at) {
-        Numbers gradient = read_lanes<GRADIENT>(p, at), scaled = weighted(p, at, gradient);
-        Numbers normalized = normalized_at(p, at, statistics);
+    auto x = hold_operand<SUBJECT>(p, row);
+    auto gradients = hold_operand<GRADIENT>(p, row);
+    Statistics statistics = measure(p, row, x);
+    auto sums = sums_of<COUNT>(p, row, [&](const Step &at) {
+        Numbers gradient = gradients(at), scaled = weighted(p, at, gradient);
+        Numbers normalized = statistics.normalize(x(at));
         Numbers all[] = {scaled * normalized, scaled, gradient * normalized, gradient};
         Several<Numbers, COUNT> terms;
         EACH_VALUE(k)
@@ -76,9 +79,9 @@ DEVICE void normalize_backward(const cuda_parameters &p)
     }
     Number along = sums.of[0] / (Number)p.inner_count;
     Number shift = OPTIONS & CENTRES ? sums.of[COUNT > 1] / (Number)p.inner_count : 0;
-    write_row(p, row, [&](const Place &at) {
-        Numbers scaled = weighted(p, at, read_lanes<GRADIENT>(p, at));
-        return (scaled - shift - normalized_at(p, at, statistics) * along) * statistics.inverse;
+    write_row(p, row, [&](const Step &at) {
+        Numbers scaled = weighted(p, at, gradients(at));
+        return (scaled - shift - statistics.normalize(x(at)) * along) * statistics.inverse;
     });
 }
 
@@ -86,7 +89,7 @@ DEVICE void normalize_backward(const cuda_parameters &p)
 DEVICE void weight_gradients(const cuda_parameters &p)
 {
     Row row = own_row(p);
-    auto sums = sums_of<2>(p, row, [&](const Place &at) {
+    auto sums = sums_of<2>(p, row, [&](const Step &at) {
         Numbers gradient = read_lanes<GRADIENT>(p, at);
         Numbers centred = read_lanes<SUBJECT>(p, at) - read_lanes<MEAN, Number>(p, at);
         return Several<Numbers, 2>{

@@ -8,6 +8,9 @@
     extern "C" __global__ void __launch_bounds__(threads, sizeof(Index) == 8 ? 1 : 0) \
         name(const __grid_constant__ cuda_parameters p)
 
+/* The tests assemble every skeleton and all inline PTX for several GPUs. */
+#define TENON_EMULATOR_SKIP_ASSEMBLER
+
 #if defined(TENON_EMULATOR_HOST)
 #define PTX_ARCHITECTURE 0
 #else

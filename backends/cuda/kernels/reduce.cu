@@ -57,14 +57,17 @@ DEVICE Lanes<Partial> fold_run(const cuda_parameters &p, const Share &share, Ind
     Lanes<Partial> run = identities();
     if (UNROLL > 1 && share.output_count == OUTPUT_LANES) {
 #pragma unroll 1
-        for (; at + (UNROLL - 1) * step + INNER_LANES <= end; at += UNROLL * step) {
+        for (; at + (WIDTH == 1 ? 0 : UNROLL - 1) * step + INNER_LANES <= end;
+             at += UNROLL * step) {
+            /* With one lane, steps past the end are taken on the first, and dropped. */
+            auto inside = [&](int i) { return WIDTH > 1 || at + i * step < end; };
             Inputs in[UNROLL];
 #pragma unroll
             for (int i = 0; i < UNROLL; i++)
-                in[i] = load_step<true>(p, share, at + i * step, WIDTH);
+                in[i] = load_step<true>(p, share, inside(i) ? at + i * step : at, WIDTH);
 #pragma unroll
             for (int i = 0; i < UNROLL; i++)
-                fold_step(p, in[i], WIDTH, run);
+                fold_step(p, in[i], inside(i) ? WIDTH : 0, run);
         }
     }
 #pragma unroll 1

@@ -1,6 +1,9 @@
 /* Kernels that fold each row a few times and then write it. A row is the inner axes, and belongs to
  * part of a warp, a warp or a block. With COLUMNS, neighbouring threads have neighbouring rows.
  *
+ * A thread takes UNROLL steps together, with no branch between their loads, so that they overlap.
+ * With HELD that is its whole share of the row, which it reads once and keeps in registers.
+ *
  * Where rows are few, blocks split them, and the kernel is launched once for each fold and once
  * more to write. A launch reads the partial results of the earlier folds, makes those of its own,
  * and skips the rest. */
@@ -40,18 +43,23 @@ DEVICE constexpr int access_of(int operand)
     return all[operand];
 }
 
-DEVICE Lanes<Place> lanes_from(const cuda_parameters &p, const Place &first)
+DEVICE Index lane_step(const cuda_parameters &p, int operand)
 {
-    Lanes<Place> places;
-    EACH_LANE(i)
-        places.lane[i] = i == 0 ? first : advance(p, first, OUTER_RANK + INNER_RANK - 1, i);
-    return places;
+    return WIDTH == 1 ? 0 : axis_word(p, OUTER_RANK + INNER_RANK - 1, CUDA_AXIS_STRIDES + operand);
 }
 
 template <int OPERAND, class T>
 DEVICE Lanes<T> read_as_is(const cuda_parameters &p, const Place &at)
 {
-    return load<T, access_of(OPERAND), true>(p, OPERAND, lanes_from(p, at));
+    const T *first = &element<T>(p, OPERAND, at);
+    if constexpr (access_of(OPERAND) == CUDA_WIDE) {
+        return load_wide(first);
+    } else {
+        Lanes<T> values;
+        EACH_LANE(i)
+            values.lane[i] = first[access_of(OPERAND) == CUDA_SAME ? 0 : i * lane_step(p, OPERAND)];
+        return values;
+    }
 }
 
 template <int OPERAND, class T = Element>
@@ -63,16 +71,24 @@ DEVICE Numbers read_lanes(const cuda_parameters &p, const Place &at)
 
 DEVICE void write_lanes(const cuda_parameters &p, const Place &at, const Numbers &numbers)
 {
+    Element *first = &element<Element>(p, RESULT, at);
     Lanes<Element> values;
     EACH_LANE(i)
         values.lane[i] = cast<Element>(numbers.lane[i]);
-    store<Element, access_of(RESULT), true>(p, RESULT, lanes_from(p, at), WIDTH, values);
+    if constexpr (access_of(RESULT) == CUDA_WIDE) {
+        store_wide(first, values);
+    } else {
+        EACH_LANE(i)
+            first[i * lane_step(p, RESULT)] = values.lane[i];
+    }
 }
 
 struct Row {
     Place place;
     Index number;
     Index begin, end; /* this block's positions */
+    Index first;      /* of this thread's */
+    int stride;       /* between its steps */
     int member;       /* this thread, among those of the block that share the row */
     int members;
     int step;    /* between their thread indices */
@@ -90,8 +106,10 @@ DEVICE Row own_row(const cuda_parameters &p)
     row.number = (Index)blockIdx.x * rows + (COLUMNS ? thread & (rows - 1) : thread >> bits);
     row.active = row.number < (Index)p.outer_count;
     row.place = locate_outer(p, row.active ? row.number : 0);
-    row.begin = (Index)(blockIdx.y * immediate(p, ROW_SPAN));
+    row.begin = HELD ? 0 : (Index)(blockIdx.y * immediate(p, ROW_SPAN));
     row.end = (Index)lesser(row.begin + immediate(p, ROW_SPAN), p.inner_count);
+    row.first = row.begin + row.member * WIDTH;
+    row.stride = row.members * WIDTH;
     return row;
 }
 
@@ -101,20 +119,72 @@ DEVICE bool leads(const Row &row)
     return row.active && row.member == 0 && blockIdx.y == 0;
 }
 
+struct Step : Place {
+    int number;  /* among those taken together */
+    bool inside; /* if not, it stands on the row's beginning, which may be read */
+};
+
 template <class Function>
-DEVICE void write_row(const cuda_parameters &p, const Row &row, Function f)
+DEVICE void each_step(const cuda_parameters &p, const Row &row, Index first, const Function &visit)
 {
-#pragma unroll UNROLL
-    for (Index i = row.begin + row.member * WIDTH; row.active && i < row.end;
-         i += row.members * WIDTH) {
-        Place at = locate_inner(p, row.place, i);
-        write_lanes(p, at, f(at));
+#pragma unroll
+    for (int number = 0; number < UNROLL; number++) {
+        Index position = first + number * row.stride;
+        bool inside = position < row.end;
+        visit(Step{locate_inner(p, row.place, inside ? position : row.begin), number, inside});
+    }
+}
+
+/* A function's values at steps that are taken together. */
+struct Batch {
+    Numbers steps[UNROLL];
+
+    __device__ Numbers operator()(const Step &at) const
+    {
+        return steps[at.number];
+    }
+};
+
+template <class Function>
+DEVICE Batch batch_of(const cuda_parameters &p, const Row &row, Index first, const Function &f)
+{
+    Batch batch;
+    each_step(p, row, first, [&](const Step &at) { batch.steps[at.number] = f(at); });
+    return batch;
+}
+
+/* The same function of a step, worked out only once if the row is HELD. */
+template <class Function> DEVICE auto hold(const cuda_parameters &p, const Row &row, Function f)
+{
+    if constexpr (HELD)
+        return batch_of(p, row, row.first, f);
+    else
+        return f;
+}
+
+template <int OPERAND> DEVICE auto hold_operand(const cuda_parameters &p, const Row &row)
+{
+    return hold(p, row, [&p](const Step &at) { return read_lanes<OPERAND>(p, at); });
+}
+
+template <class Function>
+DEVICE void write_row(const cuda_parameters &p, const Row &row, const Function &f)
+{
+#pragma unroll 1
+    for (Index first = row.first; row.active && first < row.end; first += UNROLL * row.stride) {
+        Batch results = batch_of(p, row, first, f);
+        each_step(p, row, first, [&](const Step &at) {
+            if (at.inside)
+                write_lanes(p, at, results(at));
+        });
+        if (HELD)
+            break;
     }
 }
 
 /* Float32 runs of this many steps are added up in float64. */
 enum { RUN_STEPS = 32 };
-typedef Choice<is_real<Number>, float64, Number>::Type Total;
+typedef Choice<is_real<Number> && !HELD, float64, Number>::Type Total;
 
 template <bool MAXIMUM, class T> DEVICE T join(T a, T b)
 {
@@ -148,33 +218,48 @@ template <class T, int COUNT> struct Several {
 #define EACH_VALUE(k) _Pragma("unroll") for (int k = 0; k < COUNT; k++)
 
 template <bool MAXIMUM, int COUNT, class Function>
-DEVICE void fold_own_terms(const cuda_parameters &p, const Row &row, Function terms_at,
+DEVICE void fold_steps(const cuda_parameters &p, const Row &row, Index first,
+                       const Function &terms_at, Number (&run)[COUNT])
+{
+    each_step(p, row, first, [&](const Step &at) {
+        Several<Numbers, COUNT> terms = terms_at(at);
+        EACH_VALUE(k) {
+            Number joined = run[k];
+            EACH_LANE(lane)
+                joined = join<MAXIMUM>(joined, terms.of[k].lane[lane]);
+            run[k] = at.inside ? joined : run[k];
+        }
+    });
+}
+
+template <bool MAXIMUM, int COUNT, class Function>
+DEVICE void fold_own_terms(const cuda_parameters &p, const Row &row, const Function &terms_at,
                            Total (&totals)[COUNT])
 {
-    int stride = row.members * WIDTH;
-    for (Index i = row.begin + row.member * WIDTH; row.active && i < row.end;) {
-        Number run[COUNT];
-        EACH_VALUE(k)
-            run[k] = MAXIMUM ? lowest<Number>() : 0;
-#pragma unroll UNROLL
-        for (Index end = lesser(row.end, i + RUN_STEPS * stride); i < end; i += stride) {
-            Several<Numbers, COUNT> terms = terms_at(locate_inner(p, row.place, i));
-            EACH_VALUE(k) {
-                EACH_LANE(lane)
-                    run[k] = join<MAXIMUM>(run[k], terms.of[k].lane[lane]);
-            }
+    if constexpr (HELD) {
+        fold_steps<MAXIMUM>(p, row, row.first, terms_at, totals);
+    } else {
+#pragma unroll 1
+        for (Index first = row.first; row.active && first < row.end;) {
+            Number run[COUNT];
+            EACH_VALUE(k)
+                run[k] = MAXIMUM ? lowest<Number>() : 0;
+            Index end = lesser(row.end, first + RUN_STEPS * row.stride);
+#pragma unroll 1
+            for (; first < end; first += UNROLL * row.stride)
+                fold_steps<MAXIMUM>(p, row, first, terms_at, run);
+            EACH_VALUE(k)
+                totals[k] = join<MAXIMUM>(totals[k], (Total)run[k]);
         }
-        EACH_VALUE(k)
-            totals[k] = join<MAXIMUM>(totals[k], (Total)run[k]);
     }
 }
 
 /* Folds COUNT values over the row. With `earlier_only`, only over the splits before this one. */
 template <bool MAXIMUM, int COUNT, class Function>
-DEVICE Several<Number, COUNT> fold_row(const cuda_parameters &p, Row &row, Function terms_at,
+DEVICE Several<Number, COUNT> fold_row(const cuda_parameters &p, Row &row, const Function &terms_at,
                                        bool earlier_only = false)
 {
-    int fold = row.folds++, splits = (int)immediate(p, ROW_SPLITS);
+    int fold = row.folds++, splits = HELD ? 1 : (int)immediate(p, ROW_SPLITS);
     bool is_due = splits == 1 || fold == immediate(p, ROW_PHASE);
     auto partial = [&](int k, int split) -> Number & {
         Number *partials = (Number *)immediate(p, ROW_PARTIALS);
@@ -188,7 +273,7 @@ DEVICE Several<Number, COUNT> fold_row(const cuda_parameters &p, Row &row, Funct
         fold_own_terms<MAXIMUM>(p, row, terms_at, totals);
     int known = is_due || !row.active ? 0 : earlier_only ? (int)blockIdx.y : splits;
 #pragma unroll 1
-    for (int split = row.member; split < known; split += row.members) {
+    for (int split = row.member; !HELD && split < known; split += row.members) {
         EACH_VALUE(k)
             totals[k] = join<MAXIMUM>(totals[k], (Total)partial(k, split));
     }
@@ -203,20 +288,21 @@ DEVICE Several<Number, COUNT> fold_row(const cuda_parameters &p, Row &row, Funct
 }
 
 template <int COUNT, class Function>
-DEVICE Several<Number, COUNT> sums_of(const cuda_parameters &p, Row &row, Function terms_at)
+DEVICE Several<Number, COUNT> sums_of(const cuda_parameters &p, Row &row, const Function &terms_at)
 {
     return fold_row<false, COUNT>(p, row, terms_at);
 }
 
 template <bool MAXIMUM = false, class Function>
-DEVICE Number sum_of(const cuda_parameters &p, Row &row, Function term_at,
+DEVICE Number sum_of(const cuda_parameters &p, Row &row, const Function &term_at,
                      bool earlier_only = false)
 {
-    auto terms_at = [&](const Place &at) { return Several<Numbers, 1>{{term_at(at)}}; };
+    auto terms_at = [&](const Step &at) { return Several<Numbers, 1>{{term_at(at)}}; };
     return fold_row<MAXIMUM, 1>(p, row, terms_at, earlier_only).of[0];
 }
 
-template <class Function> DEVICE Number maximum_of(const cuda_parameters &p, Row &row, Function f)
+template <class Function>
+DEVICE Number maximum_of(const cuda_parameters &p, Row &row, const Function &f)
 {
     return sum_of<true>(p, row, f);
 }

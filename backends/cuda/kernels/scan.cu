@@ -29,26 +29,30 @@ DEVICE Several<Number, 2> scan_members(const Row &row, Number mine)
 DEVICE void cumulative_sum(const cuda_parameters &p)
 {
     Row row = own_row(p);
-    auto terms_at = [&](const Place &at) { return read_lanes<SUBJECT>(p, at); };
-    Total carried = 0;
-    if (immediate(p, ROW_SPLITS) > 1) {
+    auto terms_at = [&](const Step &at) { return read_lanes<SUBJECT>(p, at); };
+    Choice<is_real<Number>, float64, Number>::Type carried = 0;
+    if (!HELD && immediate(p, ROW_SPLITS) > 1) {
         carried = sum_of(p, row, terms_at, true);
         if (immediate(p, ROW_PHASE) == 0)
             return;
     }
     if (leads(row) && immediate(p, INITIAL_OFFSET))
         (&element<Element>(p, RESULT, row.place))[immediate(p, INITIAL_OFFSET)] = Element{};
-    for (Index first = row.begin; first < row.end; first += row.members * WIDTH) {
-        Index position = first + row.member * WIDTH;
-        bool inside = row.active && position < row.end;
-        Place at = locate_inner(p, row.place, inside ? position : 0);
-        Numbers sums = inside ? terms_at(at) : Numbers();
-        Number own = 0;
-        EACH_LANE(i)
-            sums.lane[i] = own = op_add(own, sums.lane[i]);
-        Several<Number, 2> others = scan_members(row, own);
-        if (inside)
-            write_lanes(p, at, sums + op_add((Number)carried, others.of[0]));
-        carried = op_add(carried, (Total)others.of[1]);
+#pragma unroll 1
+    for (Index begin = row.begin; begin < row.end; begin += UNROLL * row.stride) {
+        Index first = begin + row.member * WIDTH;
+        Batch terms = batch_of(p, row, first, terms_at);
+        each_step(p, row, first, [&](const Step &at) {
+            if (begin + at.number * row.stride >= row.end) /* for the whole block */
+                return;
+            Numbers sums = at.inside ? terms(at) : Numbers();
+            Number own = 0;
+            EACH_LANE(i)
+                sums.lane[i] = own = op_add(own, sums.lane[i]);
+            Several<Number, 2> others = scan_members(row, own);
+            if (row.active && at.inside)
+                write_lanes(p, at, sums + op_add((Number)carried, others.of[0]));
+            carried = op_add(carried, (decltype(carried))others.of[1]);
+        });
     }
 }

@@ -5,27 +5,23 @@ DEVICE Numbers exponentials(const Numbers &x)
     return by_lane([&](int i) { return op_exp(x.lane[i]); });
 }
 
-/* Softmax is exp(x - top) / total. */
-struct Scaling {
-    Number top, total;
-};
-
-DEVICE Scaling scaling_of(const cuda_parameters &p, Row &row)
+/* exp(x - top), of which softmax is each one's share. */
+template <class Function>
+DEVICE auto hold_weights(const cuda_parameters &p, const Row &row, const Function &x, Number top)
 {
-    Number top = maximum_of(p, row, [&](const Place &at) { return read_lanes<SUBJECT>(p, at); });
-    return {top, sum_of(p, row, [&](const Place &at) {
-                return exponentials(read_lanes<SUBJECT>(p, at) - top);
-            })};
+    return hold(p, row, [&x, top](const Step &at) { return exponentials(x(at) - top); });
 }
 
 DEVICE void softmax(const cuda_parameters &p)
 {
     Row row = own_row(p);
-    Scaling scaling = scaling_of(p, row);
-    Number factor = OPTIONS & LOGARITHM ? op_log(scaling.total) : 1 / scaling.total;
-    write_row(p, row, [&](const Place &at) {
-        Numbers shifted = read_lanes<SUBJECT>(p, at) - scaling.top;
-        return OPTIONS & LOGARITHM ? shifted - factor : exponentials(shifted) * factor;
+    auto x = hold_operand<SUBJECT>(p, row);
+    Number top = maximum_of(p, row, x);
+    auto weights = hold_weights(p, row, x, top);
+    Number total = sum_of(p, row, weights);
+    Number factor = OPTIONS & LOGARITHM ? op_log(total) : 1 / total;
+    write_row(p, row, [&](const Step &at) {
+        return OPTIONS & LOGARITHM ? x(at) - top - factor : weights(at) * factor;
     });
 }
 
@@ -33,13 +29,14 @@ DEVICE void softmax(const cuda_parameters &p)
 DEVICE void softmax_backward(const cuda_parameters &p)
 {
     Row row = own_row(p);
-    Number total = sum_of(p, row, [&](const Place &at) {
-        Numbers gradient = read_lanes<GRADIENT>(p, at);
-        return OPTIONS & LOGARITHM ? gradient : gradient * read_lanes<SUBJECT>(p, at);
+    auto gradient = hold_operand<GRADIENT>(p, row);
+    auto y = hold_operand<SUBJECT>(p, row);
+    Number total = sum_of(p, row, [&](const Step &at) {
+        return OPTIONS & LOGARITHM ? gradient(at) : gradient(at) * y(at);
     });
-    write_row(p, row, [&](const Place &at) {
-        Numbers gradient = read_lanes<GRADIENT>(p, at), y = read_lanes<SUBJECT>(p, at);
-        return OPTIONS & LOGARITHM ? gradient - exponentials(y) * total : y * (gradient - total);
+    write_row(p, row, [&](const Step &at) {
+        return OPTIONS & LOGARITHM ? gradient(at) - exponentials(y(at)) * total
+                                   : y(at) * (gradient(at) - total);
     });
 }
 
@@ -48,41 +45,43 @@ DEVICE void attention_weights(const cuda_parameters &p)
 {
     Row row = own_row(p);
     Number scale = real_immediate(p, SCORE_SCALE), hidden = lowest<Number>();
-    int64 last_seen = row.place.at[DOWN] + immediate(p, CAUSAL_OFFSET);
-    auto scores_at = [&](const Place &at) {
-        if (at.at[ACROSS] > last_seen)
-            return Numbers(hidden);
-        Numbers scores = read_lanes<SUBJECT>(p, at) * scale;
-        if (is_given(p, MASK)) {
+    int64 seen = row.place.at[DOWN] + immediate(p, CAUSAL_OFFSET);
+    Index last_seen = seen < 0 ? -1 : (Index)lesser(seen, p.inner_count);
+    /* Past the causal edge the row's first step is read again, which costs no traffic. */
+    auto given = hold(p, row, [&](const Step &at) {
+        return read_lanes<SUBJECT>(p, at.at[ACROSS] > last_seen ? row.place : (const Place &)at);
+    });
+    auto scores = hold(p, row, [&](const Step &at) {
+        Numbers scaled = given(at) * scale;
+        if (OPTIONS & MASKED) {
             Numbers mask = read_lanes<MASK, Other>(p, at);
-            scores = is_same<Other, bool>
-                         ? by_lane([&](int i) { return mask.lane[i] ? scores.lane[i] : hidden; })
-                         : scores + mask;
+            scaled = is_same<Other, bool>
+                         ? by_lane([&](int i) { return mask.lane[i] ? scaled.lane[i] : hidden; })
+                         : scaled + mask;
         }
         return by_lane(
-            [&](int i) { return at.at[ACROSS] + i <= last_seen ? scores.lane[i] : hidden; });
-    };
-    Number top = maximum_of(p, row, scores_at);
+            [&](int i) { return at.at[ACROSS] + i <= last_seen ? scaled.lane[i] : hidden; });
+    });
+    Number top = maximum_of(p, row, scores);
     bool is_blind = top == hidden;
-    auto weights_at = [&](const Place &at) {
-        return exponentials(scores_at(at) - (is_blind ? 0 : top));
-    };
-    Number total = sum_of(p, row, weights_at), factor = is_blind ? 1 : 1 / total;
-    write_row(p, row, [&](const Place &at) { return weights_at(at) * factor; });
+    auto weights = hold_weights(p, row, scores, is_blind ? 0 : top);
+    Number total = sum_of(p, row, weights), factor = is_blind ? 1 : 1 / total;
+    write_row(p, row, [&](const Step &at) { return weights(at) * factor; });
 }
 
 /* Other is the type of the losses. */
 DEVICE void label_loss(const cuda_parameters &p)
 {
     Row row = own_row(p);
-    Scaling scaling = scaling_of(p, row);
+    auto x = hold_operand<SUBJECT>(p, row);
+    Number top = maximum_of(p, row, x), total = sum_of(p, row, hold_weights(p, row, x, top));
     if (!leads(row))
         return;
     int64 label = element<int64>(p, LABELS, row.place);
     Number loss = 0;
     if (label != immediate(p, IGNORED_LABEL) && resolve(p, label) < p.index.limit) {
         Element logit = element<Element>(p, SUBJECT, locate_inner(p, row.place, (Index)label));
-        loss = -(cast<Number>(logit) - scaling.top - op_log(scaling.total));
+        loss = -(cast<Number>(logit) - top - op_log(total));
     }
     element<Other>(p, RESULT, row.place) = cast<Other>(loss);
 }
@@ -92,7 +91,7 @@ DEVICE void label_loss(const cuda_parameters &p)
 DEVICE void label_total(const cuda_parameters &p)
 {
     Row row = own_row(p);
-    auto sums = sums_of<2>(p, row, [&](const Place &at) {
+    auto sums = sums_of<2>(p, row, [&](const Step &at) {
         Lanes<int64> labels = read_as_is<LABELS, int64>(p, at);
         return Several<Numbers, 2>{
             {by_lane([&](int i) { return Number(labels.lane[i] != immediate(p, IGNORED_LABEL)); }),
@@ -108,9 +107,11 @@ DEVICE void label_total(const cuda_parameters &p)
 DEVICE void label_loss_backward(const cuda_parameters &p)
 {
     Row row = own_row(p);
-    Scaling scaling = scaling_of(p, row);
+    auto x = hold_operand<SUBJECT>(p, row);
+    Number top = maximum_of(p, row, x);
+    auto weights = hold_weights(p, row, x, top);
+    Number scale = 0, factor = 1 / sum_of(p, row, weights);
     int64 label = element<int64>(p, LABELS, row.place);
-    Number scale = 0, factor = 1 / scaling.total;
     if (label != immediate(p, IGNORED_LABEL)) {
         if (leads(row))
             resolve(p, label);
@@ -118,8 +119,9 @@ DEVICE void label_loss_backward(const cuda_parameters &p)
         if (is_given(p, LABEL_COUNT))
             scale /= *address<Number>(p, LABEL_COUNT);
     }
-    write_row(p, row, [&](const Place &at) {
-        Numbers wanted = by_lane([&](int i) { return Number(at.at[ACROSS] + i == label); });
-        return (exponentials(read_lanes<SUBJECT>(p, at) - scaling.top) * factor - wanted) * scale;
+    Index target = label < 0 ? -1 : (Index)lesser(label, p.inner_count);
+    write_row(p, row, [&](const Step &at) {
+        Numbers wanted = by_lane([&](int i) { return Number(at.at[ACROSS] + i == target); });
+        return (weights(at) * factor - wanted) * scale;
     });
 }

@@ -24,20 +24,21 @@ struct Group {
 
 DEVICE Group load_group(const cuda_parameters &p, Index first, Index column)
 {
+    Index keys[GROUP], origins[GROUP], last = (Index)p.index.item_count - 1;
+    EACH_ITEM(i) {
+        Index sorted = lesser(first + i, last) * (Index)p.index.item_step;
+        keys[i] = ((const Index *)p.index.keys)[sorted];
+        origins[i] = ((const Index *)p.index.order)[sorted];
+    }
     Place outer = locate_outer(p, column);
+    const Value *values = p.index.items ? (const Value *)p.index.items : address<Value>(p, SOURCE);
     Group group;
     EACH_ITEM(i) {
-        bool inside = first + i < (Index)p.index.item_count;
-        Index item = inside ? first + i : first;
-        Index sorted = item * (Index)p.index.item_step;
-        Index key = ((const Index *)p.index.keys)[sorted];
-        Place place = locate_inner(p, outer, ((const Index *)p.index.order)[sorted]);
-        group.targets[i] =
-            inside && key != p.index.limit ? place.at[DESTINATION] + key * p.index.stride : NOWHERE;
-        const Value *values =
-            p.index.items ? (const Value *)p.index.items : address<Value>(p, SOURCE);
-        group.values[i] =
-            values[p.index.items ? item * (Index)p.outer_count + column : place.at[SOURCE]];
+        Place place = locate_inner(p, outer, origins[i]);
+        Index item = lesser(first + i, last) * (Index)p.outer_count + column;
+        int64 target = place.at[DESTINATION] + keys[i] * p.index.stride;
+        group.values[i] = values[p.index.items ? item : place.at[SOURCE]];
+        group.targets[i] = (first + i <= last) & (keys[i] != p.index.limit) ? target : NOWHERE;
     }
     return group;
 }

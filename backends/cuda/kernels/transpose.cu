@@ -5,6 +5,9 @@ enum { ROW_AXIS = OUTER_RANK };
 enum { COLUMN_AXIS = OUTER_RANK + 1 };
 enum { SWEEP = CUDA_BLOCK / TILE }; /* lines that a block covers at once */
 
+/* A staged line is an odd number of 32-bit words, so that a column lies in every bank. */
+template <class T> constexpr int PITCH = TILE + (sizeof(T) < 4 ? 4 / sizeof(T) : 1);
+
 struct Tile {
     Place corner;
     int rows;
@@ -31,7 +34,7 @@ DEVICE Place locate_in_tile(const cuda_parameters &p, const Tile &tile, int row,
 
 /* Past the tile's edge it repeats the last element, so that no branch comes between the loads. */
 template <class T>
-DEVICE void stage(const cuda_parameters &p, const Tile &tile, int operand, T (*staged)[TILE + 1])
+DEVICE void stage(const cuda_parameters &p, const Tile &tile, int operand, T (*staged)[PITCH<T>])
 {
     int row = threadIdx.x % TILE;
 #pragma unroll
@@ -47,7 +50,7 @@ KERNEL(tenon_transpose, CUDA_BLOCK)
 {
     Tile tile = tile_of_block(p);
 #define STAGE(operand, T, ACCESS) \
-    __shared__ T staged##operand[ACCESS == CUDA_TILED ? TILE : 1][TILE + 1]; \
+    __shared__ T staged##operand[ACCESS == CUDA_TILED ? TILE : 1][PITCH<T>]; \
     if (ACCESS == CUDA_TILED) \
         stage(p, tile, operand, staged##operand);
     INPUTS(STAGE)

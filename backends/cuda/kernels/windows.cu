@@ -28,37 +28,53 @@ DEVICE Index in_windows(const cuda_parameters &p, const Place &own, int axis, In
     return exists ? window : -1;
 }
 
-/* One place in the kernel, and what it meets on the subject's last two axes. */
+/* One place in the kernel, and what it meets in the subject. */
 struct Tap {
     Place place;
     Index number;
-    Index down, across;
-
-    __device__ bool meets() const
-    {
-        return down >= 0 && across >= 0;
-    }
+    bool meets;
+    Element value;
+    int32 winner; /* of the window that it meets, if there are WINNERS */
 };
 
-DEVICE Element subject_at(const cuda_parameters &p, const Tap &tap)
+template <bool OF_WINDOW>
+DEVICE Tap read_tap(const cuda_parameters &p, const Place &line, Index number, Index down, Index j)
 {
-    return address<Element>(
-        p, SUBJECT)[tap.place.at[SUBJECT] + tap.down * geometry(p, SUBJECT_STEP, 0) +
-                    tap.across * geometry(p, SUBJECT_STEP, 1)];
+    Index across = OF_WINDOW ? in_image(p, line, 1, j) : in_windows(p, line, 1, j);
+    Tap tap = {advance(p, line, OUTER_RANK + 1, j), number + j, down >= 0 && across >= 0};
+    if (tap.meets)
+        tap.value = address<Element>(
+            p, SUBJECT)[tap.place.at[SUBJECT] + down * geometry(p, SUBJECT_STEP, 0) +
+                        across * geometry(p, SUBJECT_STEP, 1)];
+    if (tap.meets && OPTIONS & HAS_WINNERS)
+        tap.winner = address<int32>(
+            p, WINNERS)[line.at[WINNERS] + down * geometry(p, SUBJECT_SIZE, 1) + across];
+    return tap;
 }
 
+/* Several taps are read before any is used, so that their loads overlap. */
 template <bool OF_WINDOW, class Function>
 DEVICE void each_tap(const cuda_parameters &p, const Place &own, Function visit)
 {
+    enum { TOGETHER = 4 };
     Index height = axis_word(p, OUTER_RANK, CUDA_AXIS_SIZE);
     Index width = axis_word(p, OUTER_RANK + 1, CUDA_AXIS_SIZE);
 #pragma unroll 1
     for (Index i = 0; i < height; i++) {
         Index down = OF_WINDOW ? in_image(p, own, 0, i) : in_windows(p, own, 0, i);
+        Place line = advance(p, own, OUTER_RANK, i);
 #pragma unroll 1
-        for (Index j = 0; j < width; j++)
-            visit(Tap{advance(p, advance(p, own, OUTER_RANK, i), OUTER_RANK + 1, j), i * width + j,
-                      down, OF_WINDOW ? in_image(p, own, 1, j) : in_windows(p, own, 1, j)});
+        for (Index j = 0; j < width; j += TOGETHER) {
+            Tap taps[TOGETHER];
+#pragma unroll
+            for (int k = 0; k < TOGETHER; k++)
+                if (j + k < width)
+                    taps[k] = read_tap<OF_WINDOW>(p, line, i * width, down, j + k);
+#pragma unroll
+            for (int k = 0; k < TOGETHER; k++)
+                if (j + k < width)
+                    visit(taps[k]);
+        }
     }
 }
 
@@ -73,7 +89,7 @@ DEVICE void im2col(const cuda_parameters &p)
     at_own_position(p, [&](const Place &own) {
         Element fill = cast<Element>(real_immediate(p, WINDOW_FILL));
         each_tap<true>(p, own, [&](const Tap &tap) {
-            element<Element>(p, RESULT, tap.place) = tap.meets() ? subject_at(p, tap) : fill;
+            element<Element>(p, RESULT, tap.place) = tap.meets ? tap.value : fill;
         });
     });
 }
@@ -83,8 +99,8 @@ DEVICE void max_pool(const cuda_parameters &p)
     at_own_position(p, [&](const Place &own) {
         Number top = lowest<Number>();
         each_tap<true>(p, own, [&](const Tap &tap) {
-            if (tap.meets())
-                top = op_maximum(top, cast<Number>(subject_at(p, tap)));
+            if (tap.meets)
+                top = op_maximum(top, cast<Number>(tap.value));
         });
         element<Element>(p, RESULT, own) = cast<Element>(top);
     });
@@ -97,9 +113,9 @@ DEVICE void find_winners(const cuda_parameters &p)
         Number top = 0;
         Index winner = -1;
         each_tap<true>(p, own, [&](const Tap &tap) {
-            if (!tap.meets())
+            if (!tap.meets)
                 return;
-            Number x = cast<Number>(subject_at(p, tap));
+            Number x = cast<Number>(tap.value);
             if (winner < 0 || x > top || (x != x && top == top)) {
                 top = x;
                 winner = tap.number;
@@ -120,11 +136,8 @@ DEVICE void col2im(const cuda_parameters &p)
                 total += run;
                 run = 0;
             }
-            if (!tap.meets())
-                return;
-            Index window = own.at[WINNERS] + tap.down * geometry(p, SUBJECT_SIZE, 1) + tap.across;
-            if (!is_given(p, WINNERS) || address<int32>(p, WINNERS)[window] == tap.number)
-                run += cast<Number>(subject_at(p, tap));
+            if (tap.meets && (!(OPTIONS & HAS_WINNERS) || tap.winner == tap.number))
+                run += cast<Number>(tap.value);
         });
         element<Element>(p, RESULT, own) = cast<Element>(total + run);
     });

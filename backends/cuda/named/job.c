@@ -5,6 +5,7 @@
 
 #define LARGE 32768         /* elements, from which a variant is made for the layout */
 #define WARP_STEPS 8        /* that a thread takes before its row goes from a warp to a block */
+#define LEAST_BITS 4        /* of the threads that share a held row of single elements */
 #define LEAST_SPLIT_STEPS 8 /* that a thread takes in a row that is split */
 #define LEAST_SPLITS 4      /* that are worth a launch for each fold */
 #define MOST_SPLITS 1024
@@ -35,6 +36,7 @@ void cuda_job_bind(cuda_job *job, int operand, const tn_tensor *x, uint32_t axes
 {
     if (!x || job->status != TN_OK || (job->status = tn_status_of(x)) != TN_OK)
         return;
+    job->owner = tn_device_of(x);
     tn_operand given = tn_operand_of(x);
     if (!given.buffer || tn_element_count(x) == 0) {
         job->status = TN_ERROR_UNSUPPORTED;
@@ -86,15 +88,11 @@ static tn_status launch(cuda_device *device, const cuda_job *job, cuda_variant v
     return status;
 }
 
-tn_status cuda_job_run(cuda_device *device, cuda_job *job, int64_t blocks)
+/* With columns, up to a warp's threads are left for neighbouring rows. */
+static int most_member_bits(const cuda_variant *variant, int64_t rows)
 {
-    tn_status status = job->status != TN_OK ? job->status : cuda_enter(device);
-    if (status != TN_OK)
-        return status;
-    status = launch(device, job, cuda_ranked_variant(&job->space, CUDA_NAMED),
-                    (cuda_grid){blocks, 1, CUDA_BLOCK});
-    cuda_leave(device);
-    return status;
+    int across = variant->columns ? cuda_bits_for(rows < CUDA_WARP ? rows : CUDA_WARP) : 0;
+    return cuda_bits_for(CUDA_BLOCK) - across;
 }
 
 /* The width and the order of the threads fix the order of the sums, so they depend on no address.
@@ -102,35 +100,44 @@ tn_status cuda_job_run(cuda_device *device, cuda_job *job, int64_t blocks)
 static cuda_variant variant_for_rows(const cuda_job *job)
 {
     const cuda_space *space = &job->space;
-    if (cuda_position_count(&space->outer) * cuda_position_count(&space->inner) < LARGE ||
-        space->inner.rank == 0)
+    int64_t rows = cuda_position_count(&space->outer), length = cuda_position_count(&space->inner);
+    if (rows * length < LARGE || space->inner.rank == 0)
         return cuda_plain_variant(space, CUDA_NAMED);
     cuda_variant variant = cuda_ranked_variant(space, CUDA_NAMED);
     const cuda_axis *along = &space->inner.at[space->inner.rank - 1];
-    variant.unroll = 2;
     variant.columns = space->outer.rank > 0 &&
                       cuda_weight_of(&space->outer.at[space->outer.rank - 1], SUBJECT, RESULT + 1) <
                           cuda_weight_of(along, SUBJECT, RESULT + 1);
     int width = 16 / (int)tn_dtype_size(job->named.dtype);
     if (variant.columns || along->size % width != 0)
-        return variant;
+        width = 1;
     variant.width = (uint8_t)width;
     for (int i = 0; i < NAMED_OPERANDS; i++)
         if (space->addresses[i])
             variant.access[i] = (uint8_t)cuda_access_of(space, &space->inner, i, width);
+
+    /* About 16 registers of each operand, unless a warp has a thread for each element. */
+    bool is_short = !variant.columns && length <= CUDA_WARP;
+    variant.unroll = is_short ? 1 : width == 1 ? 8 : width <= 4 ? 4 : 2;
+    variant.held = length / width <= (int64_t)variant.unroll << most_member_bits(&variant, rows);
     return variant;
 }
 
 static int member_bits(const cuda_variant *variant, int64_t rows, int64_t steps)
 {
-    int block = cuda_bits_for(CUDA_BLOCK), warp = cuda_bits_for(CUDA_WARP);
-    if (!variant->columns)
-        return steps > (int64_t)CUDA_WARP * WARP_STEPS ? block
-               : steps > CUDA_WARP                     ? warp
-                                                       : cuda_bits_for(steps);
-    int most = block - (rows > CUDA_WARP ? warp : cuda_bits_for(rows));
-    int wanted = cuda_bits_for(steps / WARP_STEPS);
-    return wanted < most ? wanted : most;
+    int most = most_member_bits(variant, rows);
+    if (variant->held) {
+        int bits = cuda_bits_for(cuda_divide_up(steps, variant->unroll));
+        bool is_narrow = !variant->columns && variant->width == 1 && variant->unroll > 1;
+        return is_narrow && bits < LEAST_BITS ? LEAST_BITS : bits;
+    }
+    if (variant->columns) {
+        int wanted = cuda_bits_for(steps / WARP_STEPS);
+        return wanted < most ? wanted : most;
+    }
+    return steps > (int64_t)CUDA_WARP * WARP_STEPS
+               ? most
+               : cuda_bits_for(steps < CUDA_WARP ? steps : CUDA_WARP);
 }
 
 static cuda_grid plan_rows(const cuda_device *device, cuda_job *job, const cuda_variant *variant)
@@ -174,12 +181,35 @@ static tn_status run_phases(cuda_device *device, cuda_job *job, int folds, bool 
     return status;
 }
 
+/* The core does as much for its own launches. A job runs out of memory before it does any work. */
+static bool made_room(const cuda_job *job, tn_status status, int attempt)
+{
+    return status == TN_ERROR_MEMORY && attempt == 0 && tn_device_trim(job->owner) == TN_OK;
+}
+
+tn_status cuda_job_run(cuda_device *device, cuda_job *job, int64_t blocks)
+{
+    for (int attempt = 0;; attempt++) {
+        tn_status status = job->status != TN_OK ? job->status : cuda_enter(device);
+        if (status != TN_OK)
+            return status;
+        status = launch(device, job, cuda_ranked_variant(&job->space, CUDA_NAMED),
+                        (cuda_grid){blocks, 1, CUDA_BLOCK});
+        cuda_leave(device);
+        if (!made_room(job, status, attempt))
+            return status;
+    }
+}
+
 tn_status cuda_job_run_rows(cuda_device *device, cuda_job *job, int folds, bool writes_rows)
 {
-    tn_status status = job->status != TN_OK ? job->status : cuda_enter(device);
-    if (status != TN_OK)
-        return status;
-    status = run_phases(device, job, folds, writes_rows);
-    cuda_leave(device);
-    return status;
+    for (int attempt = 0;; attempt++) {
+        tn_status status = job->status != TN_OK ? job->status : cuda_enter(device);
+        if (status != TN_OK)
+            return status;
+        status = run_phases(device, job, folds, writes_rows);
+        cuda_leave(device);
+        if (!made_room(job, status, attempt))
+            return status;
+    }
 }

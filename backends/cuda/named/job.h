@@ -14,6 +14,7 @@
 
 typedef struct cuda_job {
     cuda_named_variant named;
+    tn_device *owner; /* of the tensors */
     int rank;
     uint32_t inner;
     cuda_space space;

@@ -59,7 +59,8 @@ tn_status cuda_named_attention_weights(void *device, const tn_op_call *call)
     bool causal = call->attributes[IS_CAUSAL].integer;
     double scale = call->attributes[SCALE].number;
     cuda_named_variant named = {CUDA_ATTENTION_WEIGHTS, tn_dtype_of(scores),
-                                .other_dtype = mask ? tn_dtype_of(mask) : TN_BOOL};
+                                .other_dtype = mask ? tn_dtype_of(mask) : TN_BOOL,
+                                .options = mask ? MASKED : 0};
     cuda_job job;
     cuda_job_begin(&job, named, tn_shape_of(scores), 1U << last);
     cuda_job_bind(&job, SUBJECT, scores, CUDA_ALL_AXES);

@@ -53,9 +53,9 @@ static tn_status run_windows(void *device, cuda_method method, const geometry *g
     /* Decline before a product of the sizes can overflow, or a winner's number can. */
     if (g->kernel[0] * g->kernel[1] > NARROW_TERM || tn_element_count(result) > INT64_MAX >> 28)
         return TN_ERROR_UNSUPPORTED;
+    cuda_named_variant named = {method, tn_dtype_of(subject), .options = winners ? HAS_WINNERS : 0};
     cuda_job job;
-    cuda_job_begin(&job, (cuda_named_variant){method, .dtype = tn_dtype_of(subject)}, shape,
-                   KERNEL_AXES);
+    cuda_job_begin(&job, named, shape, KERNEL_AXES);
     cuda_job_bind(&job, SUBJECT, subject, leading_axes(subject));
     cuda_job_bind(&job, WINNERS, winners, leading_axes(subject));
     cuda_job_bind(&job, RESULT, result, leading_axes(result) | PLANE_AXES);
