@@ -42,11 +42,13 @@ static void expect_checked(const char *name, tn_tensor *const *inputs, int count
 }
 
 /* Along axis 1, these go to: part of a warp, a warp, a block and split blocks, one lane a thread;
- * a warp, a block and split blocks, with wide loads; then columns: a thread each, a block's threads
- * together, and split blocks. */
+ * with wide loads, part of a warp and of a block that hold their rows, a block that reads its row
+ * again, and split blocks; odd rows that are held, and read again; then columns: a thread each, a
+ * block's threads together, and split blocks. */
 static const tn_shape row_shapes[] = {
-    {2, {70, 5}},    {2, {11, 100}},  {2, {3, 777}},     {2, {2, 9001}},    {2, {131, 260}},
-    {2, {17, 2000}}, {2, {1, 50004}}, {3, {3, 7, 1601}}, {3, {2, 90, 201}}, {3, {2, 1700, 11}}};
+    {2, {70, 5}},    {2, {11, 100}},    {2, {3, 777}},     {2, {2, 9001}},    {2, {745, 44}},
+    {2, {131, 260}}, {2, {17, 2000}},   {2, {9, 4100}},    {2, {1, 50004}},   {2, {887, 37}},
+    {2, {17, 2051}}, {3, {3, 7, 1601}}, {3, {2, 90, 201}}, {3, {2, 1700, 11}}};
 
 Test(rows, sums_take_each_element_once_however_a_row_is_shared)
 {
@@ -64,6 +66,7 @@ Test(rows, softmax_is_within_its_bound_however_a_row_is_shared)
         expect_checked("softmax", INPUTS(fractions(row_shapes[i], TN_FLOAT32)),
                        WITH(LIST("axis", 1)));
     expect_checked("softmax", INPUTS(F32(30, 9, 128)), WITH(LIST("axis", 0, 2)));
+    expect_checked("softmax", INPUTS(F32(3301, 10)), NULL);
     tn_tensor *halves = fractions(TN_SHAPE(33, 1000), TN_BFLOAT16);
     expect_checked("log_softmax", INPUTS(halves), NULL);
     expect_checked("log_softmax_backward", INPUTS(halves, tn_log_softmax(halves, TN_AXES(1))),
