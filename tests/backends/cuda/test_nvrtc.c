@@ -147,7 +147,7 @@ static const struct sample {
      &cuda_named_spec,
      {ROWS(1, 8), .columns = 1, NAMED(WEIGHT_GRADIENTS, TN_FLOAT32, .options = CENTRES)}},
     {"cumulative_sum",
-     {32, 128, 128, 64, false},
+     {32, 128, 128, 48, false},
      &cuda_named_spec,
      {HELD_ROWS(4), NAMED(CUMULATIVE_SUM, TN_FLOAT32)}},
     {"sort_tiles",
