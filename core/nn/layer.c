@@ -109,6 +109,18 @@ tn_status tn_check_new_name(tn_layer *parent, const char *name)
     return TN_OK;
 }
 
+/* A forward pass recurses through the layers. */
+static tn_status check_depth(const tn_layer *parent)
+{
+    enum { MOST_DEPTH = 256 };
+    int depth = 0;
+    for (; parent; parent = parent->parent)
+        depth++;
+    return depth <= MOST_DEPTH
+               ? TN_OK
+               : tn_fail(TN_ERROR_UNSUPPORTED, "layers nest at most %d deep", MOST_DEPTH);
+}
+
 static tn_layer *allocate_layer(const tn_layer *parent, const char *name, size_t context_size)
 {
     tn_layer *layer = calloc(1, sizeof *layer);
@@ -137,6 +149,7 @@ tn_layer *tn_add_layer(tn_layer *parent, const char *name, tn_forward_function f
     snprintf(position, sizeof position, "%d", parent->child_count);
     name = name ? name : position;
     tn_status status = tn_check_new_name(parent, name);
+    status = status ? status : check_depth(parent);
     tn_layer *layer = status ? NULL : allocate_layer(parent, name, context_size);
     if (!layer) {
         tn_fail_model(parent, status ? status : tn_fail_host_memory(sizeof *layer));

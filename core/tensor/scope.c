@@ -87,6 +87,8 @@ tn_tensor *tn_adopt(tn_tensor *x)
 tn_scope *tn_scope_open(void)
 {
     scope_stack *own = &stack;
+    if (own->depth == (1U << DEPTH_BITS) - 1)
+        return NULL; /* closing that does nothing, so its tensors are the innermost scope's */
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): the handle is never dereferenced */
     return (tn_scope *)(own->count << DEPTH_BITS | ++own->depth);
 }
