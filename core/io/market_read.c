@@ -163,6 +163,8 @@ static tn_status read_banner(reader *r)
 static tn_status parse_number(char *field, tn_literal *literal)
 {
     size_t length = strlen(field);
+    if (length > TN_NUMBER_LIMIT)
+        return tn_fail(TN_ERROR_FILE, TN_LONG_NUMBER);
     bool parsed = tn_parse_number(field, length, literal);
     char *exponent = parsed ? NULL : strpbrk(field, "dD"); /* Fortran's */
     if (exponent) {

@@ -8,6 +8,8 @@
 
 enum { TN_NUMBER_LIMIT = 1000 }; /* characters in a number that is read */
 
+#define TN_LONG_NUMBER "the number is longer than the limit of 1000 characters"
+
 /* For uselocale, around calls that print numbers. */
 locale_t tn_c_locale(void);
 

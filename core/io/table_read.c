@@ -167,6 +167,8 @@ static void take_cell(void *data, size_t length, void *context)
         return;
     }
     cell word = cell_here(r, text, length);
+    if (length > TN_NUMBER_LIMIT && only_figures(word.text) && r->rows)
+        fail_at(r, r->line, current->cells, TN_LONG_NUMBER);
     current->has_figures |= only_figures(word.text);
     current->has_names |= !stands_for_missing(text, length);
     if (!current->word.line)

@@ -144,6 +144,8 @@ tn_status tn_read_heading(tn_lines lines, tn_dtype *dtype, tn_shape *shape)
         shape->sizes[shape->rank] = strtoll(at, &at, 10);
         at += strspn(at, ", ");
     }
+    if (*at >= '0' && *at <= '9')
+        return tn_fail(TN_ERROR_SHAPE, "its rank is above the limit of %d", TN_MAX_RANK);
     return *at == ')' ? tn_check_shape(shape)
                       : tn_fail(TN_ERROR_FILE, "the shape in its first line is damaged");
 }
