@@ -2,11 +2,12 @@
  * metadata. Nothing in a file is trusted. */
 #include "autograd/autograd.h"
 #include "check/proof.h"
+#include "io/call_json.h"
+#include "io/file.h"
 
 #include <tenon/io.h>
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -27,44 +28,6 @@ static tn_text tensor_name(int input)
 
 /* ---- Writing ---- */
 
-static json_t *list_json(const int64_t *values, int count)
-{
-    json_t *list = json_array();
-    for (int i = 0; i < count; i++)
-        json_array_append_new(list, json_integer(values[i]));
-    return list;
-}
-
-static json_t *number_json(double value)
-{
-    return isfinite(value) ? json_real(value)
-                           : json_string(isnan(value) ? "nan"
-                                         : value > 0  ? "inf"
-                                                      : "-inf");
-}
-
-static json_t *attribute_json(const tn_attribute_def *def, const tn_attribute *value)
-{
-    switch (def->type) {
-    case TN_ATTRIBUTE_INTEGER:
-        return json_integer(value->integer);
-    case TN_ATTRIBUTE_BOOL:
-        return json_boolean(value->integer);
-    case TN_ATTRIBUTE_DTYPE:
-        return json_string(tn_dtype_name((tn_dtype)value->integer));
-    case TN_ATTRIBUTE_CHOICE:
-        return tn_json_text(def->choices[value->integer]);
-    case TN_ATTRIBUTE_NUMBER:
-        return number_json(value->number);
-    case TN_ATTRIBUTE_LIST:
-        return list_json(value->list.sizes, value->list.rank);
-    case TN_ATTRIBUTE_TEXT:
-        return tn_json_text(value->text);
-    default:
-        return json_null();
-    }
-}
-
 static json_t *input_json(const tn_held *held, int input)
 {
     const tn_layout *layout = &held->layout;
@@ -72,21 +35,18 @@ static json_t *input_json(const tn_held *held, int input)
         return json_null();
     if (held->kind == TN_HELD_SCALAR)
         return json_pack("{so}", "scalar",
-                         tn_is_float(held->dtype) ? number_json(held->scalar.float64)
+                         tn_is_float(held->dtype) ? tn_real_as_json(held->scalar.float64)
                                                   : json_integer(held->scalar.int64));
     return json_pack("{ss so so sI sb}", "tensor", tensor_name(input).text, "shape",
-                     list_json(layout->shape.sizes, layout->shape.rank), "strides",
-                     list_json(layout->strides, layout->shape.rank), "offset",
+                     tn_list_as_json(layout->shape.sizes, layout->shape.rank), "strides",
+                     tn_list_as_json(layout->strides, layout->shape.rank), "offset",
                      (json_int_t)layout->offset, "mapped", held->memory == TN_MEMORY_MAPPED);
 }
 
 json_t *tn_specimen_json(const tn_specimen *specimen)
 {
     const tn_op_def *def = &specimen->op->def;
-    json_t *attributes = json_object(), *inputs = json_array();
-    for (int i = 0; i < def->attribute_count; i++)
-        json_object_set_new(attributes, def->attributes[i].name,
-                            attribute_json(&def->attributes[i], &specimen->attributes[i]));
+    json_t *attributes = tn_attributes_as_json(def, specimen->attributes), *inputs = json_array();
     int count = def->input_count;
     while (count && specimen->inputs[count - 1].kind == TN_HELD_ABSENT)
         count--;
@@ -150,80 +110,6 @@ tn_status tn_specimen_save(const tn_specimen *specimen, json_t *notes, const cha
 
 /* ---- Reading ---- */
 
-static int position_among(json_t *word, const char *const *words)
-{
-    for (int i = 0; json_is_string(word) && words[i]; i++)
-        if (strcmp(json_string_value(word), words[i]) == 0)
-            return i;
-    return -1;
-}
-
-static bool read_list(json_t *list, tn_shape *shape)
-{
-    bool valid = json_is_array(list) && json_array_size(list) <= TN_MAX_RANK;
-    for (shape->rank = 0; valid && shape->rank < (int)json_array_size(list); shape->rank++) {
-        json_t *entry = json_array_get(list, (size_t)shape->rank);
-        shape->sizes[shape->rank] = json_integer_value(entry);
-        valid = json_is_integer(entry);
-    }
-    return valid;
-}
-
-static bool read_number(json_t *value, double *number)
-{
-    int special = position_among(value, (const char *const[]){"nan", "inf", "-inf", NULL});
-    *number =
-        special < 0 ? json_number_value(value) : (double[]){NAN, INFINITY, -INFINITY}[special];
-    return special >= 0 || json_is_number(value);
-}
-
-static bool read_attribute(json_t *value, const tn_attribute_def *def, tn_attribute *attribute)
-{
-    const char *dtypes[TN_DTYPE_END + 1] = {0};
-    switch (def->type) {
-    case TN_ATTRIBUTE_INTEGER:
-        attribute->integer = json_integer_value(value);
-        return json_is_integer(value);
-    case TN_ATTRIBUTE_BOOL:
-        attribute->integer = json_is_true(value);
-        return json_is_boolean(value);
-    case TN_ATTRIBUTE_DTYPE:
-        for (tn_dtype dtype = TN_DTYPE_DEFAULT; dtype < TN_DTYPE_END; dtype++)
-            dtypes[dtype] = tn_dtype_name(dtype);
-        return (attribute->integer = position_among(value, dtypes)) >= 0;
-    case TN_ATTRIBUTE_CHOICE:
-        return (attribute->integer = position_among(value, def->choices)) >= 0;
-    case TN_ATTRIBUTE_NUMBER:
-        return read_number(value, &attribute->number);
-    case TN_ATTRIBUTE_LIST:
-        return read_list(value, &attribute->list);
-    case TN_ATTRIBUTE_TEXT:
-        return tn_attribute_set_text(attribute, json_string_value(value)) == TN_OK;
-    default:
-        return json_is_null(value);
-    }
-}
-
-/* One that the file lacks may be newer than the file, and has its default. */
-static tn_status read_attributes(json_t *given, tn_specimen *specimen)
-{
-    const tn_op_def *def = &specimen->op->def;
-    size_t known = 0;
-    for (int i = 0; i < def->attribute_count; i++) {
-        const tn_attribute_def *attribute = &def->attributes[i];
-        json_t *value = json_object_get(given, attribute->name);
-        specimen->attributes[i] = attribute->fallback;
-        known += value != NULL;
-        if (value ? !read_attribute(value, attribute, &specimen->attributes[i])
-                  : attribute->required)
-            return tn_fail(TN_ERROR_FILE, "the attribute \"%s\" is %s", attribute->name,
-                           value ? "not valid" : "missing");
-    }
-    if (!json_is_object(given) || known != json_object_size(given))
-        return tn_fail(TN_ERROR_FILE, "it has attributes that %s has not", def->name);
-    return TN_OK;
-}
-
 /* Every element must lie in the buffer. No sum here overflows, since each term is checked. */
 static tn_status check_layout(const tn_layout *layout, int64_t length)
 {
@@ -257,15 +143,17 @@ static tn_status read_tensor(json_t *facts, tn_archive *archive, tn_held *held)
     tn_layout *layout = &held->layout;
     if (json_unpack(facts, "{ss so so sI s?b}", "tensor", &name, "shape", &sizes, "strides", &steps,
                     "offset", &offset, "mapped", &mapped) ||
-        !read_list(sizes, &layout->shape) || !read_list(steps, &strides) ||
+        !tn_list_from_json(sizes, &layout->shape) || !tn_list_from_json(steps, &strides) ||
         strides.rank != layout->shape.rank)
         return tn_fail(TN_ERROR_FILE, "it needs a tensor, an offset, and a shape and strides of "
-                                      "one rank");
+                                      "one rank, up to 16");
     memcpy(layout->strides, strides.sizes, (size_t)strides.rank * sizeof(int64_t));
     layout->offset = offset;
     held->kind = TN_HELD_TENSOR;
     held->memory = mapped ? TN_MEMORY_MAPPED : TN_MEMORY_DEVICE;
     tn_status status = tn_archive_describe(archive, name, &stored, &held->dtype);
+    if (!status && tn_archive_sparse_count(archive, name) >= 0)
+        return tn_fail(TN_ERROR_FILE, "its buffer \"%s\" is a sparse tensor", name);
     if (status || (status = check_layout(layout, tn_shape_count(&stored))))
         return status;
     if (tn_shape_count(&layout->shape) == 0)
@@ -286,7 +174,7 @@ static tn_status read_input(json_t *facts, tn_archive *archive, tn_held *held)
         return json_is_null(facts) ? TN_OK : read_tensor(facts, archive, held);
     *held = (tn_held){TN_HELD_SCALAR, json_is_integer(scalar) ? TN_INT64 : TN_FLOAT32,
                       .scalar.int64 = json_integer_value(scalar)};
-    return json_is_integer(scalar) || read_number(scalar, &held->scalar.float64)
+    return json_is_integer(scalar) || tn_real_from_json(scalar, &held->scalar.float64)
                ? TN_OK
                : tn_fail(TN_ERROR_FILE, "its scalar is not a number");
 }
@@ -319,15 +207,15 @@ static tn_status read_call(json_t *all, tn_archive *archive, tn_specimen *specim
                        "attributes", &attributes, "inputs", &inputs, "sums", &sums, "device",
                        &device, "against", &against))
         return tn_fail(TN_ERROR_FILE, "its metadata is incomplete: %s", error.text);
-    if (position_among(sums, rules) < 0)
+    if (tn_choice_from_json(sums, rules) < 0)
         return tn_fail(TN_ERROR_FILE, "its \"sums\" is no known rule");
-    specimen->sums = (tn_sum_rule)position_among(sums, rules);
+    specimen->sums = (tn_sum_rule)tn_choice_from_json(sums, rules);
     if (!read_device(device, specimen->device, sizeof specimen->device) ||
         !read_device(against, specimen->against, sizeof specimen->against))
         return tn_fail(TN_ERROR_FILE, "its \"device\" or \"against\" is not a device's name");
     tn_status status = tn_op_find(op, &specimen->op);
     if (status || (backward && (status = read_backward(backward, &specimen->op))) ||
-        (status = read_attributes(attributes, specimen)))
+        (status = tn_attributes_from_json(&specimen->op->def, attributes, specimen->attributes)))
         return status;
     int most = specimen->op->def.input_count;
     if (!json_is_array(inputs) || json_array_size(inputs) > (size_t)most)
@@ -346,11 +234,9 @@ static tn_status read_archive(tn_archive *archive, tn_specimen *specimen, json_t
         return tn_fail(TN_ERROR_FILE, "it is no replay file: its metadata has no \"" KEY "\"");
     if (!(*all = json_loads(text, JSON_REJECT_DUPLICATES, &error)))
         return tn_fail(TN_ERROR_FILE, "its metadata is not valid JSON: %s", error.text);
-    json_int_t version = json_integer_value(json_object_get(*all, "version"));
-    if (version != VERSION)
-        return tn_fail(TN_ERROR_FILE, "its format has version %lld, and Tenon %s reads version %d",
-                       version, tn_version(), VERSION);
-    return read_call(*all, archive, specimen);
+    tn_status status =
+        tn_check_format_version(json_integer_value(json_object_get(*all, "version")), VERSION);
+    return status ? status : read_call(*all, archive, specimen);
 }
 
 tn_status tn_specimen_load(const char *path, tn_specimen **specimen, json_t **notes)

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -29,6 +30,18 @@ static tn_status check_regular(const struct stat *facts)
 }
 
 /* ---- Reading ---- */
+
+tn_status tn_check_format_version(int64_t version, int newest)
+{
+    if (version < 1)
+        return tn_fail(TN_ERROR_FILE, "it is damaged: its \"version\" is not a number from 1");
+    if (version > newest)
+        return tn_fail(TN_ERROR_UNSUPPORTED,
+                       "it is of format version %" PRId64 ", and Tenon %s reads up to %d; use a "
+                       "newer Tenon",
+                       version, tn_version(), newest);
+    return TN_OK;
+}
 
 tn_status tn_input_open(const char *path, tn_input *input)
 {

@@ -9,6 +9,9 @@
 /* Sets the message "cannot `action`: " and what errno says. */
 tn_status tn_fail_errno(const char *action);
 
+/* For Tenon's own formats, of which every version up to the newest is read. */
+tn_status tn_check_format_version(int64_t version, int newest);
+
 typedef struct tn_input {
     FILE *stream;
     uint64_t size;

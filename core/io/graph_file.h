@@ -3,8 +3,7 @@
 #define TENON_IO_GRAPH_FILE_H
 
 #include "graph/graph.h"
-
-#include <jansson.h>
+#include "io/call_json.h"
 
 enum { TN_GRAPH_FORMAT = 1 };
 
@@ -12,6 +11,6 @@ enum { TN_GRAPH_FORMAT = 1 };
 extern const char *const tn_vertex_kind_names[TN_VERTEX_GRADIENT + 2];
 
 /* A vertex's attributes by name, with {"value": N} for an extent. NULL if there is no memory. */
-json_t *tn_attributes_as_json(const tn_vertex *vertex);
+json_t *tn_vertex_attributes_as_json(const tn_vertex *vertex);
 
 #endif

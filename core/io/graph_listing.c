@@ -83,7 +83,7 @@ static void put_json(const printer *p, const json_t *json)
 
 static void put_attributes(const printer *p, const tn_vertex *vertex)
 {
-    json_t *attributes = tn_attributes_as_json(vertex), *member;
+    json_t *attributes = tn_vertex_attributes_as_json(vertex), *member;
     const char *key;
     json_object_foreach(attributes, key, member)
     {

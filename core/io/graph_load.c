@@ -2,11 +2,11 @@
  * a program's own calls are, and can do nothing that those could not. */
 #include "io/graph_file.h"
 
+#include "io/file.h"
+
 #include <tenon/autograd.h>
 #include <tenon/io.h>
 
-#include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -42,21 +42,11 @@ static tn_status read_integer(const json_t *json, const char *key, int64_t *inte
     return json_is_integer(json) ? TN_OK : fail_member(key, "an integer");
 }
 
-static tn_status read_choice(const char *text, const char *key, const char *const *choices,
+static tn_status read_choice(const json_t *node, const char *key, const char *const *choices,
                              int64_t *choice)
 {
-    for (*choice = 0; text && choices[*choice]; ++*choice)
-        if (strcmp(choices[*choice], text) == 0)
-            return TN_OK;
-    return fail_member(key, "one that this version knows");
-}
-
-static tn_status read_dtype(const char *text, const char *key, int64_t *dtype)
-{
-    for (*dtype = TN_BOOL; text && *dtype < TN_DTYPE_END; ++*dtype)
-        if (strcmp(tn_dtype_name((tn_dtype)*dtype), text) == 0)
-            return TN_OK;
-    return fail_member(key, "a dtype");
+    *choice = tn_choice_from_json(json_object_get(node, key), choices);
+    return *choice >= 0 ? TN_OK : fail_member(key, "one that this version knows");
 }
 
 static tn_status read_value(const loader *l, const json_t *json, bool is_tensor,
@@ -76,74 +66,30 @@ static tn_status read_value(const loader *l, const json_t *json, bool is_tensor,
                : fail_member("value", is_tensor ? "a tensor" : "a size");
 }
 
-static tn_status read_extent(const loader *l, const json_t *json, const char *key,
-                             tn_extent *extent)
+/* If the JSON is {"value": N}, it becomes the integer that stands for that extent in the trace. */
+static tn_status resolve_extent(const loader *l, json_t *json, json_t **integer)
 {
     loaded_value value = {0};
+    *integer = NULL;
     if (!json_is_object(json))
-        return read_integer(json, key, extent);
+        return TN_OK;
     tn_status status = read_value(l, json_object_get(json, "value"), false, &value);
-    *extent = value.extent;
+    if (!status && !(*integer = json_integer(value.extent)))
+        return tn_fail_host_memory(sizeof(json_t));
     return status;
 }
 
-static tn_status read_real(const loader *l, const json_t *json, const char *key, double *real)
+/* For one member of `object`, or each of its elements. Replacing a value allocates nothing. */
+static tn_status resolve_extents(const loader *l, json_t *object, void *member)
 {
-    static const char *const names[] = {"nan", "inf", "-inf", NULL};
-    static const double values[] = {NAN, INFINITY, -INFINITY};
-    int64_t integer = 0;
-    *real = json_number_value(json);
-    if (json_is_number(json))
-        return TN_OK;
-    tn_status status = json_is_string(json)
-                           ? read_choice(json_string_value(json), key, names, &integer)
-                           : read_extent(l, json, key, &integer);
-    if (!status)
-        *real = json_is_string(json) ? values[integer] : (double)integer;
+    json_t *json = json_object_iter_value(member), *integer;
+    tn_status status = resolve_extent(l, json, &integer);
+    if (integer)
+        return json_object_iter_set_new(object, member, integer) ? TN_ERROR_FILE : TN_OK;
+    for (size_t i = 0; !status && i < json_array_size(json); i++)
+        if (!(status = resolve_extent(l, json_array_get(json, i), &integer)) && integer)
+            json_array_set_new(json, i, integer);
     return status;
-}
-
-static tn_status read_list(const loader *l, const json_t *json, const char *key, tn_shape *list)
-{
-    if (!json_is_array(json) || json_array_size(json) > TN_MAX_RANK)
-        return fail_member(key, "a list of up to 16");
-    tn_status status = TN_OK;
-    for (list->rank = 0; !status && (size_t)list->rank < json_array_size(json); list->rank++)
-        status =
-            read_extent(l, json_array_get(json, (size_t)list->rank), key, &list->sizes[list->rank]);
-    return status;
-}
-
-static tn_status read_attribute(const loader *l, const tn_attribute_def *def, const json_t *json,
-                                tn_attribute *attribute)
-{
-    *attribute = def->fallback;
-    if (!json)
-        return def->required ? fail_member(def->name, "there") : TN_OK;
-    switch (def->type) {
-    case TN_ATTRIBUTE_INTEGER:
-        return read_extent(l, json, def->name, &attribute->integer);
-    case TN_ATTRIBUTE_BOOL:
-        attribute->integer = json_is_true(json);
-        return json_is_boolean(json) ? TN_OK : fail_member(def->name, "true or false");
-    case TN_ATTRIBUTE_DTYPE:
-        attribute->integer = TN_DTYPE_DEFAULT;
-        return json_is_null(json)
-                   ? TN_OK
-                   : read_dtype(json_string_value(json), def->name, &attribute->integer);
-    case TN_ATTRIBUTE_CHOICE:
-        return read_choice(json_string_value(json), def->name, def->choices, &attribute->integer);
-    case TN_ATTRIBUTE_NUMBER:
-        return read_real(l, json, def->name, &attribute->number);
-    case TN_ATTRIBUTE_LIST:
-        return read_list(l, json, def->name, &attribute->list);
-    case TN_ATTRIBUTE_TEXT:
-        return json_is_string(json) ? tn_attribute_set_text(attribute, json_string_value(json))
-                                    : fail_member(def->name, "text");
-    default:
-        attribute->device = NULL;
-        return TN_OK;
-    }
 }
 
 /* ---- Nodes ---- */
@@ -154,18 +100,13 @@ static tn_status call_op(const loader *l, const json_t *node, int input_count, i
     if (tn_op_find(text_in(node, "name"), &op))
         return tn_fail(TN_ERROR_PLUGIN, "it needs a plugin that is not loaded: %s",
                        tn_last_error());
-    const json_t *given = json_object_get(node, "attributes");
+    json_t *given = json_object_get(node, "attributes");
     tn_attribute attributes[TN_MAX_ATTRIBUTES];
     tn_status status = TN_OK;
-    size_t known = 0;
-    for (int i = 0; !status && i < op->def.attribute_count; i++) {
-        const json_t *json = json_object_get(given, op->def.attributes[i].name);
-        known += json != NULL;
-        status = read_attribute(l, &op->def.attributes[i], json, &attributes[i]);
-    }
-    if (!status && known != json_object_size(given))
-        status = tn_fail(TN_ERROR_FILE, "it gives %s an attribute that this version lacks",
-                         op->def.name);
+    for (void *at = json_object_iter(given); !status && at; at = json_object_iter_next(given, at))
+        status = resolve_extents(l, given, at);
+    if (!status)
+        status = tn_attributes_from_json(&op->def, given, attributes);
     return status ? status
                   : tn_op_invoke(op, l->tensors, input_count, attributes, l->tensors + input_count,
                                  count);
@@ -174,7 +115,7 @@ static tn_status call_op(const loader *l, const json_t *node, int input_count, i
 static tn_status call_autograd(const loader *l, const json_t *node, int input_count, int *count)
 {
     int64_t call;
-    tn_status status = read_choice(text_in(node, "name"), "name", tn_gradient_call_names, &call);
+    tn_status status = read_choice(node, "name", tn_gradient_call_names, &call);
     bool gives_one = call == TN_CALL_PARAMETER || call == TN_CALL_GRAD_OF;
     int wanted = gives_one || call == TN_CALL_ZERO_GRAD ? 1 : 2;
     *count = call == TN_CALL_GRAD ? input_count - wanted : gives_one;
@@ -204,16 +145,18 @@ static tn_status make_call(loader *l, const json_t *node, bool is_op, int *count
     return TN_OK;
 }
 
-static tn_tensor *make_input(const loader *l, const json_t *node)
+static tn_tensor *make_input(const loader *l, json_t *node)
 {
-    int64_t dtype;
+    tn_dtype dtype;
     tn_shape shape = {0};
-    tn_status status = read_dtype(text_in(node, "dtype"), "dtype", &dtype);
-    if (status || (status = read_list(l, json_object_get(node, "shape"), "shape", &shape)))
-        return tn_error(status);
+    tn_status status = resolve_extents(l, node, json_object_iter_at(node, "shape"));
+    if (!status && !tn_list_from_json(json_object_get(node, "shape"), &shape))
+        status = fail_member("shape", "a list of up to 16 sizes");
+    if (status || !tn_dtype_from_json(json_object_get(node, "dtype"), &dtype))
+        return tn_error(status ? status : fail_member("dtype", "a dtype"));
     tn_placeholder_options options = {.requires_grad =
                                           json_is_true(json_object_get(node, "requires_grad"))};
-    return tn_placeholder(text_in(node, "name"), shape, (tn_dtype)dtype, &options);
+    return tn_placeholder(text_in(node, "name"), shape, dtype, &options);
 }
 
 static tn_tensor *make_scalar(const loader *l, const json_t *node)
@@ -222,9 +165,11 @@ static tn_tensor *make_scalar(const loader *l, const json_t *node)
     const json_t *real = json_object_get(node, "real");
     loaded_value value = {0};
     double number = 0;
+    if (real && !tn_real_from_json(real, &number))
+        return tn_error(fail_member("real", "a number"));
     tn_status status =
         input  ? read_value(l, input, false, &value)
-        : real ? read_real(l, real, "real", &number)
+        : real ? TN_OK
                : read_integer(json_object_get(node, "integer"), "integer", &value.extent);
     return status ? tn_error(status)
            : real ? tn_scalar(input ? (double)value.extent : number)
@@ -249,7 +194,7 @@ static tn_status make_extent(const loader *l, const json_t *node, tn_vertex_kind
         return status;
     if (kind == TN_VERTEX_ARITHMETIC) {
         if (!(status = read_value(l, json_array_get(inputs, 1), false, &b)) &&
-            !(status = read_choice(text_in(node, "name"), "name", tn_arithmetic_names, &number)))
+            !(status = read_choice(node, "name", tn_arithmetic_names, &number)))
             *extent = tn_extent_apply((tn_arithmetic)number, a.extent, b.extent);
         return status;
     }
@@ -262,9 +207,9 @@ static tn_status make_extent(const loader *l, const json_t *node, tn_vertex_kind
 
 static tn_status make_node(loader *l, size_t position, int *count)
 {
-    const json_t *node = json_array_get(l->nodes, position);
+    json_t *node = json_array_get(l->nodes, position);
     int64_t kind;
-    tn_status status = read_choice(text_in(node, "kind"), "kind", tn_vertex_kind_names, &kind);
+    tn_status status = read_choice(node, "kind", tn_vertex_kind_names, &kind);
     if (status || (status = TN_RESERVE(l->values, l->value_capacity, l->value_count + 1)))
         return status;
     tn_set_grad_mode(!json_is_true(json_object_get(node, "no_grad")));
@@ -372,21 +317,18 @@ static tn_status trace_file(loader *l, const json_t *all, tn_graph **graph)
 
 static tn_status load_json(const json_t *all, tn_archive *archive, tn_graph **graph)
 {
-    int64_t version;
-    if (read_integer(json_object_get(all, "version"), "version", &version) || version < 1)
-        return fail_member("version", "a number from 1");
-    if (version > TN_GRAPH_FORMAT)
-        return tn_fail(TN_ERROR_FILE,
-                       "the graph is of format version %" PRId64 ", and Tenon %s reads up to %d; "
-                       "use a newer Tenon",
-                       version, tn_version(), TN_GRAPH_FORMAT);
+    tn_status status = tn_check_format_version(json_integer_value(json_object_get(all, "version")),
+                                               TN_GRAPH_FORMAT);
+    if (status)
+        return status;
     loader l = {.nodes = json_object_get(all, "nodes")};
     size_t count = json_array_size(l.nodes);
-    if (!json_is_array(l.nodes) || count > TN_MAX_GRAPH_NODES)
-        return fail_member("nodes", "a list within the limit");
+    if (!json_is_array(l.nodes))
+        return fail_member("nodes", "a list");
+    if (count > TN_MAX_GRAPH_NODES)
+        return tn_fail(TN_ERROR_UNSUPPORTED, "a graph has at most %d nodes", TN_MAX_GRAPH_NODES);
     l.captures = calloc(count + 1, sizeof(tn_tensor *));
-    tn_status status =
-        l.captures ? load_captures(&l, archive) : tn_fail_host_memory(count * sizeof(void *));
+    status = l.captures ? load_captures(&l, archive) : tn_fail_host_memory(count * sizeof(void *));
     if (!status)
         status = trace_file(&l, all, graph);
     free(l.captures);

@@ -3,21 +3,12 @@
 
 #include <tenon/io.h>
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 const char *const tn_vertex_kind_names[] = {"input",      "capture",   "constant", "scalar",
                                             "number",     "dimension", "size",     "fixed_size",
                                             "arithmetic", "op",        "autograd", NULL};
-
-static json_t *real_as_json(double number)
-{
-    return isfinite(number) ? json_real(number)
-                            : json_string(isnan(number) ? "nan"
-                                          : number > 0  ? "inf"
-                                                        : "-inf");
-}
 
 static json_t *extent_as_json(int value)
 {
@@ -41,51 +32,19 @@ static json_t *followed_by(json_t *array, json_t *element)
     return NULL;
 }
 
-static json_t *patched(const tn_vertex *vertex, int attribute, int element, json_t *plain)
+json_t *tn_vertex_attributes_as_json(const tn_vertex *vertex)
 {
-    for (int i = 0; i < vertex->patch_count; i++) {
-        if (vertex->patches[i].attribute == attribute && vertex->patches[i].element == element) {
-            json_decref(plain);
-            return extent_as_json(vertex->patches[i].value);
+    json_t *attributes = tn_attributes_as_json(&vertex->op->def, vertex->attributes);
+    for (int i = 0; attributes && i < vertex->patch_count; i++) {
+        const tn_patch *patch = &vertex->patches[i];
+        const char *name = vertex->op->def.attributes[patch->attribute].name;
+        json_t *plain = json_object_get(attributes, name), *extent = extent_as_json(patch->value);
+        if (json_is_array(plain) ? json_array_set_new(plain, (size_t)patch->element, extent)
+                                 : json_object_set_new(attributes, name, extent)) {
+            json_decref(attributes);
+            return NULL;
         }
     }
-    return plain;
-}
-
-static json_t *attribute_as_json(const tn_vertex *vertex, int position)
-{
-    const tn_attribute_def *def = &vertex->op->def.attributes[position];
-    const tn_attribute *given = &vertex->attributes[position];
-    switch (def->type) {
-    case TN_ATTRIBUTE_INTEGER:
-        return patched(vertex, position, 0, json_integer(given->integer));
-    case TN_ATTRIBUTE_BOOL:
-        return json_boolean(given->integer);
-    case TN_ATTRIBUTE_DTYPE:
-        return given->integer ? json_string(tn_dtype_name((tn_dtype)given->integer)) : json_null();
-    case TN_ATTRIBUTE_CHOICE:
-        return json_string(def->choices[given->integer]);
-    case TN_ATTRIBUTE_NUMBER:
-        return patched(vertex, position, 0, real_as_json(given->number));
-    case TN_ATTRIBUTE_TEXT:
-        return json_string(given->text);
-    case TN_ATTRIBUTE_LIST:
-        break;
-    default:
-        return json_null(); /* a device */
-    }
-    json_t *list = json_array();
-    for (int i = 0; i < given->list.rank; i++)
-        list = followed_by(list, patched(vertex, position, i, json_integer(given->list.sizes[i])));
-    return list;
-}
-
-json_t *tn_attributes_as_json(const tn_vertex *vertex)
-{
-    json_t *attributes = json_object();
-    for (int i = 0; i < vertex->op->def.attribute_count; i++)
-        attributes =
-            with(attributes, vertex->op->def.attributes[i].name, attribute_as_json(vertex, i));
     return attributes;
 }
 
@@ -124,7 +83,7 @@ static json_t *members_as_json(const tn_graph *graph, const tn_vertex *vertex)
     case TN_VERTEX_SCALAR:
         return tn_is_float(value->dtype)
                    ? json_pack("{so}", "real",
-                               real_as_json(vertex->input_count ? 0 : vertex->scalar.float64))
+                               tn_real_as_json(vertex->input_count ? 0 : vertex->scalar.float64))
                    : json_pack("{sI}", "integer",
                                (json_int_t)(vertex->input_count ? 0 : vertex->scalar.int64));
     case TN_VERTEX_NUMBER:
@@ -138,7 +97,7 @@ static json_t *members_as_json(const tn_graph *graph, const tn_vertex *vertex)
         return json_pack("{sI}", "axis", (json_int_t)vertex->number);
     case TN_VERTEX_OP:
         return json_pack("{ss so}", "name", vertex->op->def.name, "attributes",
-                         tn_attributes_as_json(vertex));
+                         tn_vertex_attributes_as_json(vertex));
     default:
         return json_pack("{ss}", "name", tn_vertex_name(vertex));
     }
@@ -147,7 +106,10 @@ static json_t *members_as_json(const tn_graph *graph, const tn_vertex *vertex)
 static json_t *vertex_as_json(const tn_graph *graph, const tn_vertex *vertex)
 {
     json_t *inputs = json_array();
-    for (int i = 0; i < vertex->input_count; i++)
+    int count = vertex->input_count;
+    while (count && vertex->inputs[count - 1] == TN_NO_VALUE)
+        count--;
+    for (int i = 0; i < count; i++)
         inputs = followed_by(inputs,
                              vertex->inputs[i] < 0 ? json_null() : json_integer(vertex->inputs[i]));
     json_t *node = json_pack("{ss so si}", "kind", tn_vertex_kind_names[vertex->kind], "inputs",

@@ -148,7 +148,7 @@ static tn_status load_changed(const char *piece, const char *replacement)
 Test(files, a_file_that_cannot_be_used_says_why)
 {
     save_model();
-    EXPECT_FAILURE(load_changed("\"version\":1", "\"version\":2"), TN_ERROR_FILE,
+    EXPECT_FAILURE(load_changed("\"version\":1", "\"version\":2"), TN_ERROR_UNSUPPORTED,
                    "changed.safetensors", "version 2", "newer");
     EXPECT_FAILURE(load_changed("\"nodes\":[", "\"nodes\":"), TN_ERROR_FILE, "damaged", "byte");
     EXPECT_FAILURE(load_changed("[1,2]", "[1,5]"), TN_ERROR_FILE, "node 3", "cyclic", "value 5");
