@@ -1,19 +1,21 @@
 /* Checkpoints. docs/training.md gives the file's names. */
+#include "io/file.h"
+#include "io/number.h"
 #include "nn/optimizer.h"
 #include "nn/state.h"
 
 #include <tenon/checkpoint.h>
 
-#include <errno.h>
 #include <inttypes.h>
-#include <locale.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define FORMAT "tenon-checkpoint"
-#define VERSION "1"
 #define EXTENSION ".safetensors"
+#define OPTIMIZER "optimizer."
+#define EXTRAS "extras."
+enum { VERSION = 1 };
 
 /* ---- The tensors ---- */
 
@@ -77,52 +79,109 @@ static void note(notes *list, const char *prefix, const char *name, const char *
     free(value);
 }
 
+/* A setting of 0 is left out, so one that a later version adds is 0 in every older file. */
+static void note_number(notes *list, const char *prefix, const char *name, double value)
+{
+    if (value != 0)
+        note(list, prefix, name, "%.15g", value);
+}
+
 static void note_optimizer(notes *list, const tn_optimizer *optimizer)
 {
-    static const char *const decays[] = {"no", "linear", "cosine"};
-    static const char *const clippings[] = {"nothing", "norm", "value"};
     const tn_rule *rule = &optimizer->rule;
-    const tn_schedule *schedule = &optimizer->schedule;
-    const tn_loss_scaling *scaling = &optimizer->scaling;
-    note(list, "optimizer.", "kind", "%s", rule->name);
+    note(list, OPTIMIZER, "kind", "%s", rule->name);
     for (int i = 0; i < TN_MAX_RULE_OPTIONS && rule->options[i].name; i++)
-        note(list, "optimizer.", rule->options[i].name, "%.15g", rule->options[i].value);
+        note_number(list, OPTIMIZER, rule->options[i].name, rule->options[i].value);
     for (int i = 0; i < optimizer->group_count; i++) {
+        char prefix[40];
+        snprintf(prefix, sizeof prefix, OPTIMIZER "groups.%d.", i);
+        const tn_group *group = &optimizer->groups[i];
+        note_number(list, prefix, "parameters", group->end - (i ? group[-1].end : 0));
+        note_number(list, prefix, "weight_decay", group->weight_decay);
+    }
+    const tn_schedule *schedule = &optimizer->schedule;
+    if (schedule->decay != TN_DECAY_NONE)
+        note(list, OPTIMIZER "schedule.", "decay", "%s",
+             schedule->decay == TN_DECAY_LINEAR ? "linear" : "cosine");
+    note_number(list, OPTIMIZER "schedule.", "warmup_steps", (double)schedule->warmup_steps);
+    note_number(list, OPTIMIZER "schedule.", "total_steps", (double)schedule->total_steps);
+    note_number(list, OPTIMIZER "schedule.", "first_factor", schedule->first_factor);
+    note_number(list, OPTIMIZER "schedule.", "last_factor", schedule->last_factor);
+    if (optimizer->clipping != TN_CLIP_NOTHING)
+        note_number(list, OPTIMIZER "clipping.",
+                    optimizer->clipping == TN_CLIP_NORM ? "norm" : "value",
+                    optimizer->clipping_limit);
+    if (!optimizer->scales_loss)
+        return;
+    const tn_loss_scaling *scaling = &optimizer->scaling;
+    note_number(list, OPTIMIZER "loss_scaling.", "growth", scaling->growth);
+    note_number(list, OPTIMIZER "loss_scaling.", "backoff", scaling->backoff);
+    note_number(list, OPTIMIZER "loss_scaling.", "growth_interval",
+                (double)scaling->growth_interval);
+}
+
+/* State goes by position, and would fit another parameter of the same shape. */
+static void note_parameters(notes *list, const tn_optimizer *optimizer, const tn_layer *model)
+{
+    for (int i = 0; i < optimizer->slot_count; i++) {
+        const tn_weight *weight = tn_next_weight(model, NULL);
+        while (weight && weight->value != optimizer->slots[i].parameter)
+            weight = tn_next_weight(model, weight);
         char number[16];
         snprintf(number, sizeof number, "%d", i);
-        const tn_group *group = &optimizer->groups[i];
-        note(list, "optimizer.groups.", number, "%d parameters, weight decay %.15g",
-             group->end - (i ? group[-1].end : 0), group->weight_decay);
+        if (weight)
+            note(list, "parameters.", number, "%s", weight->path + model->prefix_length);
     }
-    note(list, "optimizer.", "schedule",
-         "warm-up from %.15g for %" PRId64 " steps, %s decay to %.15g at step %" PRId64,
-         schedule->first_factor, schedule->warmup_steps, decays[schedule->decay],
-         schedule->last_factor, schedule->total_steps);
-    note(list, "optimizer.", "clipping", "%s %.15g", clippings[optimizer->clipping],
-         optimizer->clipping_limit);
-    if (optimizer->scales_loss)
-        note(list, "optimizer.", "loss_scaling", "growth %.15g every %" PRId64 ", backoff %.15g",
-             scaling->growth, scaling->growth_interval, scaling->backoff);
-    else
-        note(list, "optimizer.", "loss_scaling", "none");
 }
 
 /* What must be the same for a run to go on. */
 static tn_status note_settings(const tn_checkpoint *checkpoint, tn_archive *archive)
 {
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (!plain)
-        return tn_fail_host_memory(sizeof(locale_t));
-    locale_t hosts = uselocale(plain);
-    notes list = {archive, TN_OK};
+    locale_t hosts = uselocale(tn_c_locale());
+    notes list = {archive, checkpoint->model ? tn_layer_status(checkpoint->model) : TN_OK};
     if (checkpoint->optimizer)
         note_optimizer(&list, checkpoint->optimizer);
+    if (checkpoint->optimizer && checkpoint->model && !list.status)
+        note_parameters(&list, checkpoint->optimizer, checkpoint->model);
     const tn_archive *extras = checkpoint->extras;
     for (const char *key = NULL; (key = tn_archive_next_key(extras, key));)
-        note(&list, "extras.", key, "%s", tn_archive_metadata(extras, key));
+        note(&list, EXTRAS, key, "%s", tn_archive_metadata(extras, key));
     uselocale(hosts);
-    freelocale(plain);
     return list.status;
+}
+
+static bool starts_with(const char *key, const char *prefix)
+{
+    return strncmp(key, prefix, strlen(prefix)) == 0;
+}
+
+/* NULL stands for 0. */
+static bool read_number(const char *text, tn_literal *number)
+{
+    *number = (tn_literal){0};
+    return !text || tn_parse_number(text, strlen(text), number);
+}
+
+/* Either value may be NULL. */
+static bool is_same_setting(const char *key, const char *then, const char *now)
+{
+    tn_literal old, new;
+    if (starts_with(key, OPTIMIZER) && read_number(then, &old) && read_number(now, &new))
+        return old.value == new.value;
+    return then && now ? strcmp(then, now) == 0 : starts_with(key, "parameters.");
+}
+
+static void compare_setting(const char *key, const char *then, const char *now, bool *differs)
+{
+    if (is_same_setting(key, then, now))
+        return;
+    if (!*differs)
+        tn_fail(TN_ERROR_ARGUMENT, "it was saved with other settings, so nothing was loaded");
+    *differs = true;
+    bool is_extra = starts_with(key, EXTRAS);
+    const char *missing = is_extra ? "absent" : "none";
+    tn_error_append("\n  %s: %s in the file, %s now", is_extra ? key + strlen(EXTRAS) : key,
+                    then ? then : missing, now ? now : missing);
 }
 
 static tn_status compare_settings(const tn_checkpoint *checkpoint, const tn_archive *saved)
@@ -130,16 +189,14 @@ static tn_status compare_settings(const tn_checkpoint *checkpoint, const tn_arch
     tn_archive *own = tn_archive_new();
     tn_status status = own ? note_settings(checkpoint, own) : tn_fail_host_memory(sizeof(notes));
     bool differs = false;
-    for (const char *key = NULL; !status && (key = tn_archive_next_key(own, key));) {
-        const char *now = tn_archive_metadata(own, key), *then = tn_archive_metadata(saved, key);
-        if (then && strcmp(now, then) == 0)
-            continue;
-        if (!differs)
-            tn_fail(TN_ERROR_ARGUMENT, "it was saved with other settings, so nothing was loaded");
-        differs = true;
-        bool is_extra = strncmp(key, "extras.", strlen("extras.")) == 0;
-        tn_error_append("\n  %s: %s in the file, %s now", is_extra ? key + strlen("extras.") : key,
-                        then ? then : "absent", now);
+    for (const char *key = NULL; !status && (key = tn_archive_next_key(own, key));)
+        compare_setting(key, tn_archive_metadata(saved, key), tn_archive_metadata(own, key),
+                        &differs);
+    for (const char *key = NULL; !status && (key = tn_archive_next_key(saved, key));) {
+        bool is_wanted = (checkpoint->optimizer && starts_with(key, OPTIMIZER)) ||
+                         (checkpoint->extras && starts_with(key, EXTRAS));
+        if (is_wanted && !tn_archive_metadata(own, key))
+            compare_setting(key, tn_archive_metadata(saved, key), NULL, &differs);
     }
     tn_archive_free(own);
     return differs ? TN_ERROR_ARGUMENT : status;
@@ -169,7 +226,7 @@ tn_status tn_checkpoint_save(const char *path, const tn_checkpoint *checkpoint)
         return status;
     notes list = {tn_archive_new(), TN_OK};
     note(&list, "", "format", FORMAT);
-    note(&list, "", "version", VERSION);
+    note(&list, "", "version", "%d", VERSION);
     note(&list, "", "position", "%" PRId64, checkpoint->position);
     status = list.status ? list.status : note_settings(checkpoint, list.archive);
     tn_scope *scope = tn_scope_open();
@@ -183,6 +240,12 @@ tn_status tn_checkpoint_save(const char *path, const tn_checkpoint *checkpoint)
     return status;
 }
 
+static bool read_whole(const char *text, int64_t *whole)
+{
+    tn_literal number;
+    return read_number(text, &number) && tn_store_number(&number, TN_INT64, whole);
+}
+
 static tn_status read_head(const tn_archive *saved, int64_t *position)
 {
     const char *format = tn_archive_metadata(saved, "format");
@@ -191,16 +254,11 @@ static tn_status read_head(const tn_archive *saved, int64_t *position)
     if (!format || strcmp(format, FORMAT) != 0 || !version || !place)
         return tn_fail(TN_ERROR_FILE,
                        "it is not a checkpoint; tn_layer_load reads a file of weights alone");
-    if (strcmp(version, VERSION) != 0)
-        return tn_fail(TN_ERROR_UNSUPPORTED,
-                       "it is a checkpoint of version %s, and this library reads version " VERSION,
-                       version);
-    char *end;
-    errno = 0;
-    *position = strtoimax(place, &end, 10);
-    if (end == place || *end || errno)
+    int64_t number;
+    tn_status status = tn_check_format_version(read_whole(version, &number) ? number : 0, VERSION);
+    if (!status && !read_whole(place, position))
         return tn_fail(TN_ERROR_FILE, "its position, \"%s\", is not a whole number", place);
-    return TN_OK;
+    return status;
 }
 
 static tn_status restore(const tn_checkpoint *checkpoint, tn_archive *saved)

@@ -72,7 +72,7 @@ Test(checkpoints, other_settings_or_tensors_are_all_named_and_nothing_changes)
     ASSERT_OK(tn_fill(best, 6) || tn_archive_set_metadata(extras, "batch", "8"));
     ASSERT_OK(tn_optimizer_set_clipping(other.optimizer, TN_CLIP_NORM, 0.5));
     EXPECT_FAILURE(tn_checkpoint_load(scratch_file(), &other), TN_ERROR_ARGUMENT,
-                   "batch: 4 in the file, 8 now", "clipping: norm 1 in the file, norm 0.5 now");
+                   "batch: 4 in the file, 8 now", "clipping.norm: 1 in the file, 0.5 now");
     ASSERT_OK(tn_archive_set_metadata(extras, "batch", "4"));
     ASSERT_OK(tn_optimizer_set_clipping(other.optimizer, TN_CLIP_NORM, 1));
     ASSERT_OK(tn_archive_put(extras, "best", VECTOR(TN_FLOAT32, 1, 2)));
