@@ -6,6 +6,7 @@ project(Tenon VERSION ${tenon_version} LANGUAGES C)
 option(TENON_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(TENON_EXAMPLES "Build the examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(TENON_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+option(TENON_FUZZ "With Clang and TENON_SANITIZE, also build for libFuzzer" OFF)
 option(TENON_WERROR "Treat warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)

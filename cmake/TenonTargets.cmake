@@ -31,6 +31,12 @@ if(TENON_SANITIZE)
         -fno-sanitize-recover=all -fno-omit-frame-pointer)
     add_link_options(-fsanitize=address,undefined)
 endif()
+# Clang, unlike GCC, does not announce AddressSanitizer by a macro, and objects to NULL + 0.
+if(TENON_FUZZ)
+    add_compile_options(-fsanitize=fuzzer-no-link -D__SANITIZE_ADDRESS__
+        -fno-sanitize=pointer-overflow
+        -fsanitize-coverage-allowlist=${PROJECT_SOURCE_DIR}/tests/fuzz/coverage.txt)
+endif()
 
 # What a project that contains Tenon links: the library, with the plugins that it loads.
 add_library(tenon_runtime INTERFACE)
