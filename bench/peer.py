@@ -91,7 +91,7 @@ def serve(library: Library) -> None:
     for line in sys.stdin:
         command, *arguments = line.split()
         if command == "prepare":
-            ways.clear()  # two large models may not fit at once
+            ways = {}  # two large models may not fit at once
             gc.collect()
             os.chdir(os.path.join(home, arguments[1]))
             ways = prepare(library, arguments[0], arguments[2:])

@@ -32,7 +32,8 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="scripts/bench",
         description=f"{__doc__} A ratio is Tenon's time over the fastest peer's. "
-        "For every op of the catalogue, see scripts/bench --sweep --help.",
+        "With --sweep it times every op beside PyTorch instead, or the ops named, and takes "
+        "only --json and --rounds.",
         epilog="The first run installs PyTorch and JAX (several GB) into .peers, and ggml if "
         "micromamba is there, unless TENON_PEERS names a folder that has them. "
         "Example: scripts/bench --json matmul mlp",
