@@ -1,5 +1,7 @@
 /* The memory plan: each scratch buffer gets a place in an arena, from its first step to its last.
- * Free blocks are listed by size and joined with their neighbours, so each costs constant time. */
+ * Free blocks are listed by size and joined with their neighbours, so each costs constant time.
+ * The places are given from the first step on, or from the last one back if that takes less: in a
+ * training step, the largest gradients come last, when the arena is in pieces. */
 #include "graph/passes.h"
 
 #include <stdlib.h>
@@ -18,11 +20,19 @@ typedef struct arena {
     int free[CLASSES];
 } arena;
 
+/* A scratch buffer's time. One that overwrites another has no life of its own, and lengthens that
+ * one's. */
+typedef struct life {
+    int owner;   /* the buffer whose place it has, which may be itself; NONE if it needs none */
+    int ends[2]; /* the first step and the last */
+    int block;   /* NONE while it has none */
+} life;
+
 typedef struct planner {
     tn_tape *tape;
     block *blocks;
     int block_count;
-    int *block_of; /* for each buffer, plus one */
+    life *lives; /* for each buffer */
     arena *arenas;
     int arena_count, arena_capacity;
 } planner;
@@ -115,6 +125,14 @@ static void give_back(planner *p, arena *a, int number)
     list(p, a, number);
 }
 
+static void empty(planner *p, arena *a)
+{
+    p->tape->buffers[a->buffer].bytes = 0;
+    a->last = NONE;
+    for (int i = 0; i < CLASSES; i++)
+        a->free[i] = NONE;
+}
+
 static tn_status arena_for(planner *p, int buffer, arena **found)
 {
     tn_device *device = p->tape->buffers[buffer].device;
@@ -132,9 +150,7 @@ static tn_status arena_for(planner *p, int buffer, arena **found)
         return TN_ERROR_MEMORY;
     p->arena_count++;
     p->tape->buffers[a->buffer].role = TN_ROLE_ARENA;
-    a->last = NONE;
-    for (int i = 0; i < CLASSES; i++)
-        a->free[i] = NONE;
+    empty(p, a);
     return TN_OK;
 }
 
@@ -150,7 +166,7 @@ static int input_to_overwrite(const planner *p, int position, const tn_use *outp
         in_place.buffer = number;
         for (int k = 0; k < tn_use_count(step); k++)
             uses += step->uses[k].buffer == number || step->uses[k].buffer == output->buffer;
-        if (p->block_of[number] && buffer->last_touch == position && uses == 2 &&
+        if (p->lives[number].owner != NONE && buffer->last_touch == position && uses == 2 &&
             buffer->bytes == wanted->bytes && buffer->kind == wanted->kind &&
             tn_same_use(&step->uses[i], &in_place, step->rank))
             return number;
@@ -158,47 +174,101 @@ static int input_to_overwrite(const planner *p, int position, const tn_use *outp
     return NONE;
 }
 
-static tn_status place(planner *p, int position, const tn_use *use, bool overwrites)
+static void find_lives(planner *p, int position, bool reuse)
+{
+    const tn_step *step = p->tape->steps[position];
+    for (int i = 0; i < tn_use_count(step); i++) {
+        const int number = step->uses[i].buffer;
+        tn_buffer *buffer = &p->tape->buffers[number];
+        if (buffer->role == TN_ROLE_SCRATCH && buffer->constant)
+            buffer->role = TN_ROLE_FIXED;
+        if (buffer->role != TN_ROLE_SCRATCH || p->lives[number].owner != NONE)
+            continue;
+        const int input = reuse && i >= step->input_count
+                              ? input_to_overwrite(p, position, &step->uses[i])
+                              : NONE;
+        const int owner = input == NONE ? number : p->lives[input].owner;
+        if (input != NONE)
+            p->tape->buffers[input].last_touch = TN_NO_STEP; /* no second output may have it */
+        p->lives[number] = (life){owner, {position}, NONE};
+        p->lives[owner].ends[1] = reuse ? buffer->last_touch : p->tape->step_count;
+    }
+}
+
+static tn_status place(planner *p, int number)
 {
     arena *a = NULL;
-    if (arena_for(p, use->buffer, &a))
+    if (arena_for(p, number, &a))
         return TN_ERROR_MEMORY;
-    tn_buffer *buffer = &p->tape->buffers[use->buffer], *home = &p->tape->buffers[a->buffer];
-    int input = overwrites ? input_to_overwrite(p, position, use) : NONE;
-    int number = input != NONE
-                     ? p->block_of[input] - 1
-                     : take(p, a, (buffer->bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT);
-    if (input != NONE)
-        p->block_of[input] = 0;
-    p->block_of[use->buffer] = number + 1;
+    tn_buffer *buffer = &p->tape->buffers[number], *home = &p->tape->buffers[a->buffer];
+    p->lives[number].block = take(p, a, (buffer->bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT);
+    const block *taken = &p->blocks[p->lives[number].block];
     buffer->home = a->buffer;
-    buffer->base = (int64_t)p->blocks[number].start;
-    size_t end = p->blocks[number].start + p->blocks[number].bytes;
+    buffer->base = (int64_t)taken->start;
+    const size_t end = taken->start + taken->bytes;
     home->bytes = end > home->bytes ? end : home->bytes;
     if (end >> 62)
         return tn_fail(TN_ERROR_MEMORY, "the graph needs more memory than can be addressed");
     return TN_OK;
 }
 
-static tn_status plan_step(planner *p, int position, bool reuse)
+static tn_status plan_step(planner *p, int position, bool backward)
 {
     const tn_step *step = p->tape->steps[position];
     tn_status status = TN_OK;
     for (int i = 0; !status && i < tn_use_count(step); i++) {
-        tn_buffer *buffer = &p->tape->buffers[step->uses[i].buffer];
-        if (buffer->role == TN_ROLE_SCRATCH && buffer->constant)
-            buffer->role = TN_ROLE_FIXED;
-        if (buffer->role == TN_ROLE_SCRATCH && buffer->home == step->uses[i].buffer)
-            status = place(p, position, &step->uses[i], reuse && i >= step->input_count);
+        const int owner = p->lives[step->uses[i].buffer].owner;
+        if (owner != NONE && p->lives[owner].block == NONE)
+            status = place(p, owner);
     }
-    for (int i = 0; !status && reuse && i < tn_use_count(step); i++) {
-        int number = step->uses[i].buffer;
+    for (int i = 0; !status && i < tn_use_count(step); i++) {
+        const int owner = p->lives[step->uses[i].buffer].owner;
         arena *a = NULL;
-        if (!p->block_of[number] || p->tape->buffers[number].last_touch != position ||
-            (status = arena_for(p, number, &a)))
+        if (owner == NONE || p->lives[owner].block == NONE ||
+            p->lives[owner].ends[!backward] != position || (status = arena_for(p, owner, &a)))
             continue;
-        give_back(p, a, p->block_of[number] - 1);
-        p->block_of[number] = 0;
+        give_back(p, a, p->lives[owner].block);
+        p->lives[owner].block = NONE;
+    }
+    return status;
+}
+
+static tn_status plan(planner *p, bool backward, size_t *bytes)
+{
+    const int count = p->tape->step_count;
+    p->block_count = 0;
+    for (int i = 0; i < p->arena_count; i++)
+        empty(p, &p->arenas[i]);
+    tn_status status = TN_OK;
+    for (int i = 0; !status && i < count; i++)
+        status = plan_step(p, backward ? count - 1 - i : i, backward);
+    *bytes = 0;
+    for (int i = 0; i < p->arena_count; i++)
+        *bytes += p->tape->buffers[p->arenas[i].buffer].bytes;
+    return status;
+}
+
+static tn_status plan_the_smaller_way(planner *p, bool reuse)
+{
+    const int buffer_count = p->tape->buffer_count;
+    for (int i = 0; i < buffer_count; i++)
+        p->lives[i].owner = NONE;
+    for (int position = 0; position < p->tape->step_count; position++)
+        tn_tape_note(p->tape, position);
+    for (int position = 0; position < p->tape->step_count; position++)
+        find_lives(p, position, reuse);
+
+    size_t forward, backward = 0;
+    tn_status status = plan(p, false, &forward);
+    if (!status && reuse)
+        status = plan(p, true, &backward);
+    if (!status && backward > forward)
+        status = plan(p, false, &forward);
+    for (int i = 0; !status && i < buffer_count; i++) {
+        if (p->lives[i].owner == NONE)
+            continue;
+        p->tape->buffers[i].home = p->tape->buffers[p->lives[i].owner].home;
+        p->tape->buffers[i].base = p->tape->buffers[p->lives[i].owner].base;
     }
     return status;
 }
@@ -207,14 +277,11 @@ tn_status tn_plan_memory(tn_tape *tape, bool reuse)
 {
     size_t count = (size_t)tape->buffer_count + 1;
     planner p = {tape, .blocks = calloc(count, sizeof(block)),
-                 .block_of = calloc(count, sizeof(int))};
-    tn_status status = p.blocks && p.block_of ? TN_OK : tn_fail_host_memory(count * sizeof(block));
-    for (int position = 0; position < tape->step_count; position++)
-        tn_tape_note(tape, position);
-    for (int position = 0; !status && position < tape->step_count; position++)
-        status = plan_step(&p, position, reuse);
+                 .lives = calloc(count, sizeof(life))};
+    tn_status status = p.blocks && p.lives ? plan_the_smaller_way(&p, reuse)
+                                           : tn_fail_host_memory(count * sizeof(block));
     free(p.blocks);
-    free(p.block_of);
+    free(p.lives);
     free(p.arenas);
     return status;
 }
