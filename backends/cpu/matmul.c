@@ -105,7 +105,6 @@ static engine row_engine(const cpu_isa *isa, bool contiguous_columns)
 /* The only engine whose bits do not depend on the tiles, so that the threads may decide them. */
 static engine float_engine(const matmul_job *job, const cpu_isa *isa)
 {
-    const int64_t threads = tn_thread_count(); /* two tiles each let a slow core be helped */
     /* Tiles of whole rows are dense, and low ones are still in the cache for their epilogue. */
     const bool whole_rows = job->kernel->spec.program && job->columns <= MAX_SIDE &&
                             job->depth * cpu_round_up(job->columns, isa->product_columns) <= PACKED;
@@ -120,7 +119,7 @@ static engine float_engine(const matmul_job *job, const cpu_isa *isa)
         .column_step = isa->product_columns,
         .least_rows = 24,
         .least_columns = isa->product_columns,
-        .wanted_tiles = threads == 1 ? 1 : 2 * threads,
+        .wanted_tiles = tn_thread_count(),
     };
 }
 
