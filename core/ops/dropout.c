@@ -1,5 +1,6 @@
 /* Dropout. */
 #include "ops/network.h"
+#include "ops/random.h"
 
 enum { P, TRAINING };
 
@@ -10,7 +11,10 @@ static tn_status dropout_infer(const tn_op_call *call, tn_inference *inference)
         return tn_fail(TN_ERROR_ARGUMENT, "p is %g; it must be from 0 to 1", p);
     if (call->attributes[TRAINING].integer && !call->inputs[1])
         return tn_fail(TN_ERROR_ARGUMENT, "in training it needs a generator");
-    return tn_infer_same(call, inference);
+    tn_status status = call->attributes[TRAINING].integer
+                           ? tn_infer_draw(call, TN_RANK0, TN_FLOAT32, inference)
+                           : TN_OK;
+    return status ? status : tn_infer_same(call, inference);
 }
 
 /* Of (x, kept, scale). A product, so that a dropped NaN still shows, as in PyTorch. */
@@ -36,7 +40,7 @@ static tn_tensor *dropout_lower(const tn_op_call *call)
 static void dropout_samples(tn_sampler *sampler)
 {
     tn_sample_input(sampler, tn_sample_shape(sampler, 0), TN_DOMAIN_ANY);
-    tn_sample_integers(sampler, TN_SHAPE(2), TN_UINT64, INT64_MIN, INT64_MAX);
+    tn_sample_generator(sampler);
     tn_sample_attribute(sampler, P)->number = (double)tn_sample_integer(sampler, 1, 10) / 10;
 }
 

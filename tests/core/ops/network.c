@@ -59,6 +59,14 @@ Test(network, dropout_keeps_the_mean_and_its_gradient_has_the_same_mask)
     EXPECT_VALUES(tn_dropout(VECTOR(TN_FLOAT32, 3), NULL, 1, false), 3);
 }
 
+/* The checker asks `infer` which axes it may lengthen, so `lower` is too late to refuse. */
+Test(network, dropout_refuses_a_wrong_generator_before_it_runs)
+{
+    tn_tensor *wrong = tn_zeros(TN_SHAPE(5), TN_UINT64);
+    EXPECT_ERROR(tn_dropout(VECTOR(TN_FLOAT32, 3), wrong, 0, true), TN_ERROR_ARGUMENT,
+                 "dropout: a uint64 tensor of shape (5) is no generator");
+}
+
 Test(network, a_long_running_sum_is_blocked)
 {
     /* Added one by one in float32, these drift by one part in 7,000. */
