@@ -134,17 +134,23 @@ static tn_status max_backward_infer(const tn_op_call *call, tn_inference *infere
     return status ? status : tn_infer_shaped(call, *tn_input_shape(call, 1), inference);
 }
 
+/* The padding ties with an input of -inf, and must not win. */
+static tn_tensor *first_maximum(tn_tensor *columns, const tn_attribute *geometry)
+{
+    if (tn_shape_equal(&geometry[TN_PADDING].list, &TN_SHAPE(0, 0, 0, 0)))
+        return tn_argmax(columns, TN_AXES(2, 3), true);
+    tn_tensor *tied = tn_equal(columns, tn_max(columns, TN_AXES(2, 3), true));
+    tied = tn_bitwise_and(tied, tn_astype(coverage(geometry, tn_dtype_of(columns)), TN_BOOL));
+    return tn_argmax(tn_bitwise_or(tied, tn_not_equal(columns, columns)), TN_AXES(2, 3), true);
+}
+
 static tn_tensor *max_backward_lower(const tn_op_call *call)
 {
     pooling p;
     pose(call, &p);
     tn_tensor *x = tn_detach(call->inputs[1]);
     tn_tensor *columns = tn_im2col(tn_reshape(x, p.image), p.geometry, -INFINITY);
-    /* The padding ties with an input of -inf, and must not win. */
-    tn_tensor *tied = tn_equal(columns, tn_max(columns, TN_AXES(2, 3), true));
-    tied = tn_bitwise_and(tied, tn_astype(coverage(p.geometry, tn_dtype_of(x)), TN_BOOL));
-    tn_tensor *first =
-        tn_argmax(tn_bitwise_or(tied, tn_not_equal(columns, columns)), TN_AXES(2, 3), true);
+    tn_tensor *first = first_maximum(columns, p.geometry);
     const int64_t *kernel = p.geometry[TN_KERNEL_SIZE].list.sizes;
     tn_tensor *chosen = tn_equal(tn_flat_indices(TN_SHAPE(kernel[0], kernel[1], 1, 1)), first);
     tn_tensor *grad = tn_reshape(call->inputs[0], tn_shape_of(first));
