@@ -1,6 +1,8 @@
 /* Buffers for tensors, and working memory for kernels. */
 #include "memory.h"
 
+#include <tenon/kernel.h>
+
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -39,11 +41,22 @@ static char *address_of(tn_place place)
     return place.buffer ? (char *)place.buffer + place.offset : place.host;
 }
 
+static void copy_part(void *context, int64_t begin, int64_t end)
+{
+    char *const *ends = context;
+    memcpy(ends[0] + begin, ends[1] + begin, (size_t)(end - begin));
+}
+
 tn_status cpu_copy(void *device, tn_place to, tn_place from, size_t bytes)
 {
+    enum { PART_BYTES = 1 << 17 };
     (void)device;
-    if (bytes > 0)
-        memmove(address_of(to), address_of(from), bytes);
+    char *ends[] = {address_of(to), address_of(from)};
+    const uintptr_t gap = (uintptr_t)ends[0] - (uintptr_t)ends[1];
+    if (bytes >= (size_t)2 * PART_BYTES && gap >= bytes && -gap >= bytes)
+        tn_parallel_runs((int64_t)bytes, PART_BYTES, copy_part, ends);
+    else if (bytes > 0)
+        memmove(ends[0], ends[1], bytes);
     return TN_OK;
 }
 
