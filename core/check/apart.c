@@ -18,6 +18,9 @@
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/lsan_interface.h>
 #endif
+#ifdef TN_COVERAGE
+void __gcov_dump(void);
+#endif
 
 enum { MOST_BYTES = 1 << 17, USUAL_TIMEOUT = 60 };
 
@@ -75,6 +78,9 @@ static _Noreturn void be_child(const tn_errand *errand, int channel, pid_t start
     tn_shutdown();
 #ifdef __SANITIZE_ADDRESS__
     __lsan_do_leak_check();
+#endif
+#ifdef TN_COVERAGE
+    __gcov_dump();
 #endif
     tn_tell_parent(json_pack("{sb}", "finished", true));
     _exit(EXIT_SUCCESS);
