@@ -42,4 +42,11 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$")
     tenon_cpu_add_isa(avx2 ${avx2_flags} -mtune=skylake)
     tenon_cpu_add_isa(avx512 ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl
         -mtune=skylake-avx512 -mprefer-vector-width=512)
+    # The sanitizers are slow to compile, and see nothing in code that this machine cannot run.
+    if(TENON_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
+        file(READ /proc/cpuinfo processors)
+        if(NOT processors MATCHES avx512f)
+            target_compile_options(tenon_cpu_avx512 PRIVATE -fno-sanitize=all)
+        endif()
+    endif()
 endif()
