@@ -19,6 +19,8 @@ typedef struct tn_assumptions {
      * those, on exact inputs, have one right answer. */
     bool free_arithmetic;
     bool inconclusive; /* set by the oracle if it had to drop a bound */
+    /* It is to give estimates in place of bounds (see estimate.h), and has. */
+    bool estimates, has_estimated;
 } tn_assumptions;
 
 extern _Thread_local tn_assumptions tn_assumed;
@@ -31,12 +33,22 @@ typedef struct tn_bounded {
     tn_dtype dtype;
 } tn_bounded;
 
+/* A copy of an input has its offset within this many bytes, as from tn_transfer. */
+enum { TN_KEPT_ALIGNMENT = 256 };
+
+/* Element i of each is about the same element, so one layout serves all three. */
+typedef struct tn_oracle_buffer {
+    tn_storage *rounded;
+    tn_storage *value, *bound; /* float64, but for an estimate; NULL while every element is exact */
+    size_t bytes;
+} tn_oracle_buffer;
+
 /* ---- bounded_device.c ---- */
 
 tn_status tn_oracle_for(tn_device *against, tn_device **oracle);
 
 /* A stored tensor of the device that is checked against, for its oracle to read but not to write.
- * It is copied only if it is a small part of its buffer. */
+ * `x` outlives the result. */
 tn_tensor *tn_oracle_share(const tn_tensor *x, tn_device *oracle);
 
 /* The elements of a buffer of the oracle's. */
@@ -44,6 +56,10 @@ tn_bounded tn_bounded_load(void *buffer, tn_dtype dtype, const tn_layout *layout
 tn_status tn_bounded_store(void *buffer, const tn_layout *layout, tn_bounded x);
 tn_layout tn_whole_buffer(const void *buffer, tn_dtype dtype);
 bool tn_buffer_is_exact(const void *buffer);
+void tn_drop_bounds(tn_oracle_buffer *buffer);
+
+/* On the device that is checked against, whose buffers the operands have. */
+tn_status tn_launch_spec(const tn_kernel_spec *spec, const tn_launch *launch);
 
 /* Runs a launch on the device that is checked against, with other buffers: inputs, then outputs. */
 tn_status tn_relaunch(const tn_kernel_spec *spec, const tn_launch *launch,
@@ -57,6 +73,11 @@ tn_status tn_relaunch_rounded(const tn_kernel_spec *spec, const tn_launch *launc
 /* An operand over all the axes of its launch but those in `dropped`. */
 tn_layout tn_operand_layout(const tn_launch *launch, const tn_operand *operand, uint32_t dropped);
 
+/* What an instruction's own rounding may add, if its result is a float with a bound. */
+double tn_ulps_allowed(tn_opcode opcode);
+
+/* Whether exact arguments leave it more than one right answer. */
+bool tn_has_slack(tn_opcode opcode, tn_dtype dtype);
 bool tn_rounds_freely(const tn_program *program);
 
 /* `outputs` may still need to be broadcast. */

@@ -1,5 +1,5 @@
 /* The oracle's backend table, and its buffers. */
-#include "check/bounded.h"
+#include "check/estimate.h"
 
 #include "dispatch/launch.h"
 
@@ -8,12 +8,7 @@
 
 _Thread_local tn_assumptions tn_assumed;
 
-/* Element i of each is about the same element, so one layout serves all three. */
-typedef struct buffer {
-    tn_storage *rounded;
-    tn_storage *value, *bound; /* float64; NULL while every element is exact */
-    size_t bytes;
-} buffer;
+typedef tn_oracle_buffer buffer;
 
 /* By device number, which is also the index of that device's oracle. */
 static _Atomic(tn_device *) inner_devices[TN_MAX_DEVICES];
@@ -29,6 +24,13 @@ static tn_storage *rounded_of(const void *handle)
 bool tn_buffer_is_exact(const void *handle)
 {
     return !((const buffer *)handle)->bound;
+}
+
+void tn_drop_bounds(buffer *b)
+{
+    tn_storage_release(b->value);
+    tn_storage_release(b->bound);
+    b->value = b->bound = NULL;
 }
 
 tn_layout tn_whole_buffer(const void *handle, tn_dtype dtype)
@@ -102,6 +104,13 @@ static const tn_operand *operand_at(const tn_launch *launch, int i)
     return i < launch->input_count ? &launch->inputs[i] : &launch->outputs[i - launch->input_count];
 }
 
+tn_status tn_launch_spec(const tn_kernel_spec *spec, const tn_launch *launch)
+{
+    tn_kernel *kernel;
+    tn_status status = tn_kernel_for(spec, &kernel);
+    return status ? status : tn_kernel_launch(kernel, tn_this_thread.device, launch);
+}
+
 tn_status tn_relaunch(const tn_kernel_spec *spec, const tn_launch *launch,
                       tn_tensor *const *buffers)
 {
@@ -116,9 +125,7 @@ tn_status tn_relaunch(const tn_kernel_spec *spec, const tn_launch *launch,
     tn_launch inner = *launch;
     inner.inputs = operands;
     inner.outputs = operands + launch->input_count;
-    tn_kernel *kernel;
-    tn_status status = tn_kernel_for(spec, &kernel);
-    return status ? status : tn_kernel_launch(kernel, tn_this_thread.device, &inner);
+    return tn_launch_spec(spec, &inner);
 }
 
 tn_status tn_relaunch_rounded(const tn_kernel_spec *spec, const tn_launch *launch)
@@ -151,8 +158,10 @@ static bool has_one_answer(const tn_kernel_spec *spec, const tn_launch *launch)
     const tn_program *program = spec->program;
     if (program && tn_rounds_freely(program))
         return false;
-    tn_dtype terms = program ? program->instructions[program->outputs[0]].dtype : spec->dtype;
-    bool sums = spec->kind == TN_KERNEL_MATMUL || spec->fold == TN_FOLD_SUM;
+    bool multiplies = spec->kind == TN_KERNEL_MATMUL,
+         sums = multiplies || spec->fold == TN_FOLD_SUM;
+    tn_dtype terms =
+        program && !multiplies ? program->instructions[program->outputs[0]].dtype : spec->dtype;
     return !tn_is_float(terms) ||
            (sums ? tn_assumed.sums == TN_SUMS_EXACT : spec->fold != TN_FOLD_PRODUCT);
 }
@@ -166,12 +175,16 @@ static tn_status oracle_launch(void *inner, void *kernel, const tn_launch *launc
         [TN_KERNEL_GATHER] = tn_bounded_indexing,
         [TN_KERNEL_SCATTER] = tn_bounded_indexing};
     const tn_kernel_spec *spec = kernel;
+    if (spec->kind == TN_KERNEL_MATMUL && spec->program &&
+        !(tn_assumed.estimates && spec->dtype == TN_FLOAT32))
+        return TN_ERROR_UNSUPPORTED;
     tn_thread outer = tn_this_thread;
     tn_this_thread.device = inner;
     tn_this_thread.memory = TN_MEMORY_DEVICE;
     tn_scope *scope = tn_scope_open();
-    tn_status status =
-        (has_one_answer(spec, launch) ? tn_relaunch_rounded : kinds[spec->kind])(spec, launch);
+    tn_status status = has_one_answer(spec, launch) ? tn_relaunch_rounded(spec, launch)
+                       : tn_assumed.estimates       ? tn_estimate_launch(spec, launch)
+                                                    : kinds[spec->kind](spec, launch);
     tn_scope_close(scope);
     tn_this_thread = outer;
     return status;
@@ -214,8 +227,7 @@ static void oracle_free(void *inner, void *handle, size_t bytes, tn_memory_kind 
     (void)kind;
     buffer *b = handle;
     tn_storage_release(b->rounded);
-    tn_storage_release(b->value);
-    tn_storage_release(b->bound);
+    tn_drop_bounds(b);
     free(b);
 }
 
@@ -238,7 +250,7 @@ static tn_status oracle_prepare(void *inner, const tn_kernel_spec *spec, void **
 {
     (void)inner;
     *kernel = (void *)spec;
-    return spec->kind == TN_KERNEL_MATMUL && spec->program ? TN_ERROR_UNSUPPORTED : TN_OK;
+    return TN_OK;
 }
 
 static void oracle_release(void *inner, void *kernel)
@@ -254,15 +266,25 @@ static tn_status oracle_sync(void *inner)
 
 tn_tensor *tn_oracle_share(const tn_tensor *x, tn_device *oracle)
 {
-    int64_t first = 0, length = 0;
+    int64_t first = 0, length = 0, size = (int64_t)tn_dtype_size(x->dtype);
     if (x->count)
         tn_layout_span(&x->layout, &first, &length);
-    if (first >= length) /* some steps of the oracle go over whole buffers */
+    /* Some steps of the oracle go over whole buffers, so one must hold little else. */
+    if (!x->count || (first >= length && !x->device->info.host_memory))
         return tn_transfer(x, oracle, TN_MEMORY_DEVICE);
-    shared = x->storage;
-    tn_tensor *whole = tn_empty_on(oracle, TN_MEMORY_DEVICE, TN_SHAPE(first + length), x->dtype);
+    int64_t skipped = first < length ? 0 : first - first % (TN_KEPT_ALIGNMENT / size);
+    int64_t count = first + length - skipped;
+    tn_storage *storage = skipped ? NULL : tn_storage_retain(x->storage);
+    if (skipped && tn_storage_borrow(x->device, (char *)x->storage->host + skipped * size,
+                                     (size_t)(count * size), (tn_lender){0}, &storage))
+        return tn_error(TN_ERROR_MEMORY);
+    shared = storage;
+    tn_tensor *whole = tn_empty_on(oracle, TN_MEMORY_DEVICE, TN_SHAPE(count), x->dtype);
     shared = NULL;
-    return tn_view(whole, &x->layout);
+    tn_storage_release(storage);
+    tn_layout layout = x->layout;
+    layout.offset -= skipped;
+    return tn_view(whole, &layout);
 }
 
 tn_status tn_oracle_for(tn_device *against, tn_device **oracle)

@@ -87,6 +87,18 @@ static bool is_rounded(tn_opcode opcode)
     return (opcode >= TN_OPCODE_ADD && opcode <= TN_OPCODE_DIVIDE) || opcode == TN_OPCODE_SQRT;
 }
 
+static double ulps_of(tn_opcode opcode, bool free_arithmetic)
+{
+    if (is_rounded(opcode) && free_arithmetic) /* times a reciprocal, say */
+        return 2;
+    return is_rounded(opcode) || opcode == TN_OPCODE_CAST ? 0.5 : tn_opcode_info_of(opcode)->ulps;
+}
+
+double tn_ulps_allowed(tn_opcode opcode)
+{
+    return ulps_of(opcode, tn_assumed.free_arithmetic);
+}
+
 /* For a function that is monotonic in each argument, the extremes are at the corners. */
 static tn_tensor *over_corners(tn_opcode opcode, tn_tensor *const *in, tn_tensor *value)
 {
@@ -140,9 +152,7 @@ static tn_tensor *float_step_lower(const tn_op_call *call)
     tn_tensor *value =
         opcode == TN_OPCODE_CAST ? call->inputs[0] : tn_emit(opcode, TN_FLOAT64, call->inputs);
     tn_tensor *bound = propagated(opcode, call->inputs, value);
-    double ulps = tn_opcode_info_of(opcode)->ulps;
-    if (is_rounded(opcode) || opcode == TN_OPCODE_CAST) /* freely: times a reciprocal, say */
-        ulps = call->attributes[FREE_ARITHMETIC].integer && opcode != TN_OPCODE_CAST ? 2 : 0.5;
+    double ulps = ulps_of(opcode, call->attributes[FREE_ARITHMETIC].integer);
     /* The oracle rounds too, in float64: once for the value and once at the corners. */
     ulps = dtype == TN_FLOAT64 ? 3 * ulps : ulps * (1 + 0x1p-20);
     tn_tensor *rounding = tn_multiply(ulp_at(tn_add(tn_abs(value), bound), dtype), wide(ulps));
@@ -253,7 +263,7 @@ tn_bounded tn_bounded_total(tn_tensor *value, tn_tensor *bound, tn_tensor *reach
     return run_step(&total_op, TN_OPCODE_ADD, dtype, TN_INPUTS(value, bound, reach));
 }
 
-static bool has_slack(tn_opcode opcode, tn_dtype dtype)
+bool tn_has_slack(tn_opcode opcode, tn_dtype dtype)
 {
     return tn_is_float(dtype) && (tn_opcode_info_of(opcode)->ulps > 0 ||
                                   (tn_assumed.free_arithmetic && is_rounded(opcode)));
@@ -262,7 +272,7 @@ static bool has_slack(tn_opcode opcode, tn_dtype dtype)
 bool tn_rounds_freely(const tn_program *program)
 {
     for (int i = 0; i < program->instruction_count; i++)
-        if (has_slack(program->instructions[i].opcode, program->instructions[i].dtype))
+        if (tn_has_slack(program->instructions[i].opcode, program->instructions[i].dtype))
             return true;
     return false;
 }
@@ -271,7 +281,7 @@ static tn_bounded apply(tn_opcode opcode, tn_dtype dtype, const tn_bounded in[3]
 {
     tn_tensor *values[3] = {in[0].value, in[1].value, in[2].value};
     tn_tensor *pair[4] = {in[0].value, in[1].value, in[0].bound, in[1].bound};
-    if (!in[0].bound && !in[1].bound && !in[2].bound && !has_slack(opcode, dtype))
+    if (!in[0].bound && !in[1].bound && !in[2].bound && !tn_has_slack(opcode, dtype))
         return run_step(&plain_op, opcode, dtype, values);
     if (opcode == TN_OPCODE_WHERE) {
         tn_bounded result = run_step(

@@ -35,6 +35,10 @@ typedef struct tn_comparison {
  * which. `got` is on the device of `expected`. */
 tn_status tn_compare(tn_tensor *got, tn_bounded expected, tn_comparison *comparison);
 
+/* The largest error as a share of its estimate. Above 1, nothing is decided. `got` is on the device
+ * that is checked against, and `expected` is the oracle's. */
+double tn_share_of_estimate(const tn_tensor *got, const tn_tensor *expected);
+
 /* An element as tn_read gives it in float64, int64 or uint64, with every digit that it needs. */
 tn_text tn_value_text(tn_number value, tn_dtype dtype);
 tn_dtype tn_comparison_dtype(tn_dtype dtype);
@@ -58,6 +62,7 @@ typedef struct tn_terms {
     bool thorough;       /* also guards memory, watches the inputs, and runs the call twice */
     bool keep_outputs;   /* they stay the caller's, even with TN_ERROR_CHECK */
     bool keep_specimen;  /* of a call that fails */
+    bool estimates;      /* a result within the estimate of its bound passes at once */
     tn_pattern *pattern; /* may be NULL */
 } tn_terms;
 
@@ -73,12 +78,6 @@ typedef struct tn_finding {
 
 /* Hands the call on with tn_proceed, and holds its results to the oracle's. */
 tn_status tn_verify_on_terms(tn_invocation *invocation, const tn_terms *terms, tn_finding *finding);
-
-static inline tn_status tn_verify(tn_invocation *invocation, tn_device *against, tn_sum_rule sums,
-                                  tn_finding *finding)
-{
-    return tn_verify_on_terms(invocation, &(tn_terms){.against = against, .sums = sums}, finding);
-}
 
 /* ---- guards.c ---- */
 

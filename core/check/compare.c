@@ -1,5 +1,7 @@
 /* Compares a result with the oracle's, element by element, on the host. */
 #include "check/check.h"
+#include "check/estimate.h"
+#include "dispatch/runs.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -120,10 +122,8 @@ static const void *run_of(const tn_tensor *x, tn_dtype dtype)
 /* The usual case, with no copy: the bits are the same, or each float32 is within a finite bound. */
 static bool passes_plainly(const tn_tensor *x, tn_bounded expected, tn_comparison *comparison)
 {
-    if (!expected.bound) {
-        const void *got = run_of(x, x->dtype), *values = run_of(expected.value, x->dtype);
-        return got && values && !memcmp(got, values, (size_t)x->count * tn_dtype_size(x->dtype));
-    }
+    if (!expected.bound)
+        return tn_has_same_bits(x, expected.value);
     const float *got = run_of(x, TN_FLOAT32);
     const double *values = run_of(expected.value, TN_FLOAT64);
     const double *bounds = run_of(expected.bound, TN_FLOAT64);
@@ -169,4 +169,62 @@ tn_status tn_compare(tn_tensor *got, tn_bounded expected, tn_comparison *compari
     free(values);
     free(bounds);
     return status;
+}
+
+/* ---- Against estimates. The host compares, so that no kernel can hide its own fault. ---- */
+
+typedef struct estimated {
+    const float *got, *estimates;
+    const double *values;
+} estimated;
+
+enum { BLOCK = 64 };
+
+/* This loop vectorises. */
+static bool is_within_share(const estimated *x, int64_t got, int64_t expected, float share)
+{
+    int outside = 0;
+    for (int i = 0; i < BLOCK; i++) {
+        float error = (float)((x->got[got + i] - x->values[expected + i]) * TN_ESTIMATE_SCALE);
+        float estimate = x->estimates[expected + i];
+        outside |= !(fabsf(error) <= share * estimate) | !(estimate < INFINITY);
+    }
+    return !outside;
+}
+
+static double largest_share(const tn_run *run, const void *context)
+{
+    const estimated *x = context;
+    double worst = run->largest;
+    for (int64_t start = 0; start < run->count; start += BLOCK) {
+        /* The last block goes back over the one before. */
+        int64_t from = start + BLOCK <= run->count ? start : run->count - BLOCK;
+        if (from >= 0 && run->step[0] == 1 && run->step[1] == 1 &&
+            is_within_share(x, run->first[0] + from, run->first[1] + from, (float)worst))
+            continue;
+        for (int64_t i = start; i < run->count && i < start + BLOCK; i++) {
+            int64_t at = run->first[1] + i * run->step[1];
+            double error = fabs(x->got[run->first[0] + i * run->step[0]] - x->values[at]);
+            double estimate = x->estimates[at] / TN_ESTIMATE_SCALE;
+            if (!(error <= estimate && estimate < INFINITY))
+                return INFINITY;
+            worst = error > worst * estimate ? error / estimate : worst;
+        }
+    }
+    return worst;
+}
+
+double tn_share_of_estimate(const tn_tensor *got, const tn_tensor *expected)
+{
+    if (tn_failed(got) || tn_failed(expected) || (got->count && tn_device_sync(got->device)))
+        return INFINITY;
+    if (got->count == 0)
+        return 0;
+    const tn_oracle_buffer *b = expected->storage->buffer;
+    if (!b->bound)
+        return tn_has_same_bits(got, expected) ? 0 : INFINITY;
+    if (!b->value)
+        return INFINITY;
+    const estimated x = {got->storage->host, b->bound->host, b->value->host};
+    return tn_largest_over_runs(got, expected, largest_share, &x);
 }

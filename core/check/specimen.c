@@ -7,8 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { ALIGNMENT = 256 }; /* as in tn_transfer */
-
 tn_status tn_host_device(tn_device **device)
 {
     return tn_device_find("ref", device);
@@ -54,7 +52,7 @@ tn_status tn_held_of(const tn_tensor *x, tn_held *held)
     int64_t first, length;
     size_t size = tn_dtype_size(x->dtype);
     tn_layout_span(&x->layout, &first, &length);
-    int64_t start = first % (int64_t)(ALIGNMENT / size);
+    int64_t start = first % (int64_t)(TN_KEPT_ALIGNMENT / size);
     held->layout.offset += start - first;
     tn_status status = tn_held_allocate(held);
     return status ? status : tn_download(x, first, length, held->bytes + (size_t)start * size);

@@ -51,6 +51,7 @@ static tn_status run_oracle(trial *t)
     again.call.device = t->oracle;
     again.memory = TN_MEMORY_DEVICE;
     again.inlined = false;
+    tn_this_thread.route = TN_ROUTE_LOWERING;
     tn_status status = tn_execute(&again);
     for (int i = 0; !status && i < again.call.output_count; i++)
         t->outputs[i] = tn_adopt(again.outputs[i]);
@@ -73,6 +74,11 @@ static tn_bounded within_ulps(tn_bounded x, const tn_op_def *def)
     return x;
 }
 
+static tn_tensor *beside_oracle(const trial *t, tn_tensor *x)
+{
+    return x->device == t->against ? x : tn_transfer(x, t->against, TN_MEMORY_DEVICE);
+}
+
 static tn_status compare_one(trial *t, tn_tensor *got, const tn_tensor *expected)
 {
     if (tn_failed(expected) || got->count == 0)
@@ -80,9 +86,8 @@ static tn_status compare_one(trial *t, tn_tensor *got, const tn_tensor *expected
     const tn_op_def *def = &t->invocation->call.op->def;
     tn_bounded value =
         tn_bounded_load(expected->storage->buffer, expected->dtype, &expected->layout);
-    return tn_compare(got->device == t->against ? got
-                                                : tn_transfer(got, t->against, TN_MEMORY_DEVICE),
-                      def->lower ? value : within_ulps(value, def), &t->comparison);
+    return tn_compare(beside_oracle(t, got), def->lower ? value : within_ulps(value, def),
+                      &t->comparison);
 }
 
 /* Ends the thread's message. */
@@ -137,6 +142,61 @@ static bool gives_nothing(const tn_op_call *call)
     return true;
 }
 
+/* ---- The first attempt, with estimates in place of bounds ---- */
+
+/* An op that writes must be one launch, whose inputs an estimate leaves as they were. */
+static bool may_estimate(const trial *t)
+{
+    const tn_op_def *def = &t->invocation->call.op->def;
+    return t->terms->estimates && t->terms->sums == TN_SUMS_ANY_DATA &&
+           t->against->info.host_memory && def->lower &&
+           (!def->writes || def->flags & (TN_OP_ELEMENTWISE | TN_OP_STEP));
+}
+
+static double share_of_estimates(const trial *t)
+{
+    const tn_op_call *call = &t->invocation->call;
+    double worst = 0;
+    for (int i = 0; worst <= 1 && i < call->output_count; i++)
+        worst =
+            fmax(worst, tn_share_of_estimate(beside_oracle(t, call->outputs[i]), t->outputs[i]));
+    for (int i = 0; worst <= 1 && i < call->input_count; i++)
+        if (call->op->def.writes >> i & 1 && call->inputs[i])
+            worst =
+                fmax(worst, tn_share_of_estimate(beside_oracle(t, call->inputs[i]), t->inputs[i]));
+    return worst;
+}
+
+/* Unless `*passed` is set, the oracle's results have their whole bounds. A call that has only one
+ * right answer needs no estimate, and so runs once. */
+static tn_status consult_oracle(trial *t, tn_finding *finding, bool *passed)
+{
+    const tn_assumptions assumed = {t->terms->sums,
+                                    .free_arithmetic = finding->route == TN_ROUTE_NAMED_KERNEL};
+    char message[TN_MESSAGE_SIZE];
+    snprintf(message, sizeof message, "%s", tn_last_error());
+    tn_assumed = assumed;
+    tn_assumed.estimates = may_estimate(t);
+    tn_status status = run_oracle(t);
+    if (!tn_assumed.has_estimated)
+        return status;
+    if (!status && !tn_assumed.inconclusive && tn_this_thread.route != TN_ROUTE_HOST) {
+        finding->worst = share_of_estimates(t);
+        if ((*passed = finding->worst <= 1))
+            return TN_OK;
+    }
+    for (int i = 0; i < t->invocation->call.input_count; i++)
+        if (t->inputs[i] && t->inputs[i]->storage)
+            tn_drop_bounds(t->inputs[i]->storage->buffer);
+    tn_log_message(TN_LOG_DEBUG, "%s needs its whole bound", t->invocation->call.op->def.name);
+    tn_fail(TN_OK, "%s", message);
+    finding->worst = 0;
+    tn_assumed = assumed;
+    return run_oracle(t);
+}
+
+/* ---- The verdict ---- */
+
 static tn_status judge(trial *t, tn_finding *finding)
 {
     const tn_op_def *def = &t->invocation->call.op->def;
@@ -144,10 +204,12 @@ static tn_status judge(trial *t, tn_finding *finding)
     finding->why_skipped = "both sides would run the same `reference`";
     if (finding->route == TN_ROUTE_HOST)
         return TN_OK;
-    tn_assumed = (tn_assumptions){t->terms->sums,
-                                  .free_arithmetic = finding->route == TN_ROUTE_NAMED_KERNEL};
-    tn_this_thread.route = TN_ROUTE_LOWERING;
-    tn_status status = run_oracle(t);
+    bool passed = false;
+    tn_status status = consult_oracle(t, finding, &passed);
+    if (passed) {
+        finding->verdict = TN_VERDICT_PASSED;
+        return TN_OK;
+    }
     finding->why_skipped = "the bound says nothing";
     if (status || tn_assumed.inconclusive || (def->lower && tn_this_thread.route == TN_ROUTE_HOST))
         return status;

@@ -4,6 +4,7 @@
 
 atomic_uint tn_interceptors_in_place;
 bool (*tn_follows_ops)(void);
+bool (*tn_passes_over)(const char *name, const tn_device *device);
 static _Atomic(tn_interceptor) interceptors[TN_INTERCEPT_END];
 
 void tn_set_interceptor(tn_interception place, tn_interceptor interceptor)

@@ -148,6 +148,10 @@ static inline bool tn_is_intercepted(void)
  * lower it differently, so their steps could not be compared. It is set at start-up. */
 extern bool (*tn_follows_ops)(void);
 
+/* Whether the live check has no use for a call of that op, in which case it has counted it. It is
+ * set at start-up. */
+extern bool (*tn_passes_over)(const char *name, const tn_device *device);
+
 /* The label of a call made now, or NULL. In a backward pass it is that of the forward call. */
 tn_label *tn_current_label(void);
 

@@ -118,7 +118,7 @@ static tn_status run_steps(const tn_routine *routine)
         if (step->constant && routine->has_run)
             continue;
         tn_status status =
-            run_step(&routine->tape, step, !tn_this_thread.depth && tn_is_intercepted());
+            run_step(&routine->tape, step, tn_is_intercepted() && tn_is_watched(step));
         if (status)
             return tn_fail(status, "step %d (%s): %s", position, tn_name_step(step).text,
                            tn_last_error());

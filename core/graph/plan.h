@@ -96,6 +96,9 @@ tn_status tn_run_members(const tn_tape *tape, const tn_step *step, tn_step_runne
 
 /* ---- watch.c ---- */
 
+/* Whether an interceptor needs to see the step. If not, it counts as seen. */
+bool tn_is_watched(const tn_step *step);
+
 /* Runs a launch as the call of an op, for the interceptors to see. */
 tn_status tn_run_watched(const tn_tape *tape, const tn_step *step);
 

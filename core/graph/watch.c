@@ -2,6 +2,8 @@
  * whose lowering is that launch, on whatever device its inputs are on. */
 #include "graph/plan.h"
 
+#include "dispatch/runs.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -171,9 +173,14 @@ static tn_status run_parts(tn_parts *parts, tn_part_checker check_part, const vo
     return tn_run_members(w->tape, w->step, check_member, w, w->unfused);
 }
 
+static tn_tensor *output_of(const watched *w, int output)
+{
+    return w->tensors[w->tensor_of[w->step->input_count + output]];
+}
+
 static tn_status compare_output(const watched *w, int output, tn_number *fused, tn_number *unfused)
 {
-    tn_tensor *x = w->tensors[w->tensor_of[w->step->input_count + output]];
+    tn_tensor *x = output_of(w, output);
     bool is_float = tn_is_float(x->dtype);
     tn_status status = tn_read(x, fused, x->count, is_float ? TN_FLOAT64 : TN_INT64);
     if (!status)
@@ -194,15 +201,34 @@ static tn_status compare_output(const watched *w, int output, tn_number *fused, 
 static tn_status compare_with_parts(tn_parts *parts)
 {
     const watched *w = (const watched *)parts;
+    tn_status status = tn_device_sync(w->step->device);
+    bool same = true;
+    for (int i = 0; !status && same && i < w->step->output_count; i++) {
+        tn_layout layout;
+        tn_layout_contiguous(&layout, &output_of(w, i)->layout.shape);
+        same = tn_has_same_bits(output_of(w, i), tn_view(w->unfused[i], &layout));
+    }
+    if (status || same)
+        return status;
     size_t count = (size_t)tn_step_positions(w->step);
     tn_number *values = malloc(2 * count * sizeof *values);
-    tn_status status = values ? TN_OK : tn_fail_host_memory(2 * count * sizeof *values);
+    status = values ? TN_OK : tn_fail_host_memory(2 * count * sizeof *values);
     tn_this_thread.depth++; /* the casts are nobody's to see */
     for (int i = 0; !status && i < w->step->output_count; i++)
         status = compare_output(w, i, values, values + count);
     tn_this_thread.depth--;
     free(values);
     return status;
+}
+
+bool tn_is_watched(const tn_step *step)
+{
+    if (tn_this_thread.depth || !(step->call || can_be_an_op(step)))
+        return false;
+    if (tn_interceptors_in_place != 1U << TN_INTERCEPT_CHECK)
+        return true;
+    return step->call ? !tn_passes_over(step->call->op->def.name, step->device)
+                      : !tn_passes_over(tn_name_step(step).text, step->device);
 }
 
 tn_status tn_intercept_step(const tn_step *step, tn_invocation *invocation)
@@ -221,8 +247,6 @@ tn_status tn_intercept_step(const tn_step *step, tn_invocation *invocation)
 
 tn_status tn_run_watched(const tn_tape *tape, const tn_step *step)
 {
-    if (!can_be_an_op(step))
-        return tn_run_launch(tape, step);
     watched w;
     tn_status status = pose(&w, tape, step);
     /* A fused sum may be added up in another order, so the oracle alone judges that. */

@@ -86,6 +86,7 @@ static tn_terms terms_of(const watched *w)
 {
     return (tn_terms){.against = w->settings->against,
                       .sums = TN_SUMS_ANY_DATA,
+                      .estimates = true,
                       .keep_outputs = w->settings->keep_going,
                       .keep_specimen =
                           w->settings->out && !(w->invocation->call.op->def.flags & TN_OP_STEP)};
@@ -173,6 +174,13 @@ static tn_status run_watched(const watched *w, bool verifies)
     if (!status && kinds && (status = look_for_origin(w, written, kinds)))
         tn_release_outputs(invocation, invocation->call.output_count);
     return status;
+}
+
+bool tn_live_passes_over(const char *name, const tn_device *device)
+{
+    const tn_live_settings *settings = tn_live_settings_in_force();
+    return settings && !settings->rerun && !settings->stop_at_nan &&
+           tn_tally_unless_sampled(name, device, settings);
 }
 
 tn_status tn_live_intercept(tn_invocation *invocation)

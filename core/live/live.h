@@ -20,12 +20,18 @@ typedef struct tn_live_settings {
 /* NULL while the check is off. The first call reads the variables. */
 tn_status tn_live_settings_now(const tn_live_settings **settings);
 
+/* NULL too if the variables have not been read yet. */
+const tn_live_settings *tn_live_settings_in_force(void);
+
 /* Has the first call read the variables. */
 void tn_live_prepare(void);
 
 /* ---- check.c ---- */
 
 tn_status tn_live_intercept(tn_invocation *invocation);
+
+/* For tn_passes_over. */
+bool tn_live_passes_over(const char *name, const tn_device *device);
 
 /* ---- tally.c. Any thread may call these at any time. ---- */
 
@@ -37,6 +43,10 @@ typedef struct tn_live_call {
 } tn_live_call;
 
 tn_live_call tn_tally_call(const tn_op_call *call, const tn_live_settings *settings);
+
+/* Counts a call of that op, and gives true, if its turn has not come. */
+bool tn_tally_unless_sampled(const char *name, const tn_device *device,
+                             const tn_live_settings *settings);
 
 /* Whether this is the first call of the op with its signature. */
 bool tn_tally_is_new(const tn_op_call *call);

@@ -20,11 +20,10 @@ static double draw(tn_sampler *sampler, tn_rerun_data data)
 static tn_tensor *redrawn(const tn_tensor *x, tn_rerun_data data, tn_device *against,
                           tn_sampler *sampler)
 {
-    enum { ALIGNMENT = 256 };
     int64_t first, count;
     tn_layout layout = x->layout;
     tn_layout_span(&layout, &first, &count);
-    int64_t start = first % (int64_t)(ALIGNMENT / tn_dtype_size(x->dtype));
+    int64_t start = first % (int64_t)(TN_KEPT_ALIGNMENT / tn_dtype_size(x->dtype));
     layout.offset += start - first;
     count += start;
     double *values = malloc((size_t)count * sizeof *values);

@@ -101,6 +101,11 @@ tn_status tn_live_settings_now(const tn_live_settings **settings)
     return status;
 }
 
+const tn_live_settings *tn_live_settings_in_force(void)
+{
+    return current;
+}
+
 static tn_status obey_call(const tn_live_options *options)
 {
     pthread_mutex_lock(&lock);
@@ -131,5 +136,6 @@ tn_status tn_live_start(const tn_live_options *given)
 
 void tn_live_prepare(void)
 {
+    tn_passes_over = tn_live_passes_over;
     tn_set_interceptor(TN_INTERCEPT_CHECK, tn_live_intercept);
 }

@@ -42,24 +42,38 @@ static bool has_turn(const char *name, int64_t call, int64_t sample)
     return call % sample == (round ? (int64_t)(hash % (uint64_t)sample) : 0);
 }
 
-tn_live_call tn_tally_call(const tn_op_call *call, const tn_live_settings *settings)
+static tn_live_call count_call(const char *name, const tn_device *device,
+                               const tn_live_settings *settings, bool even_if_sampled)
 {
-    const char *name = call->op->def.name;
     pthread_mutex_lock(&lock);
-    tn_live_call counted = {.number = ++tally.calls};
+    tn_live_call counted = {0};
     tn_op_tally *op = tn_row_for(&tally.ops, name, 0, sizeof *op);
     if (op && op->filtered_by != settings) {
         op->filtered_by = settings;
         op->matches = !settings->ops || tn_op_matches(name, settings->ops);
     }
-    bool on_itself = call->device == settings->against && !call->device->named;
-    tally.on_itself += on_itself;
+    bool on_itself = device == settings->against && !device->named;
     counted.matches = settings->against && !on_itself && (!op || op->matches);
     counted.sampled = counted.matches && (!op || has_turn(name, op->calls, settings->sample));
-    if (op)
-        op->calls++;
+    if (even_if_sampled || !counted.sampled) {
+        counted.number = ++tally.calls;
+        tally.on_itself += on_itself;
+        if (op)
+            op->calls++;
+    }
     pthread_mutex_unlock(&lock);
     return counted;
+}
+
+tn_live_call tn_tally_call(const tn_op_call *call, const tn_live_settings *settings)
+{
+    return count_call(call->op->def.name, call->device, settings, true);
+}
+
+bool tn_tally_unless_sampled(const char *name, const tn_device *device,
+                             const tn_live_settings *settings)
+{
+    return !count_call(name, device, settings, false).sampled;
 }
 
 bool tn_tally_is_new(const tn_op_call *call)
