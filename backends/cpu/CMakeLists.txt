@@ -27,10 +27,6 @@ function(tenon_cpu_add_isa name)
     target_link_libraries(tenon_cpu PRIVATE tenon_cpu_${name})
 endfunction()
 
-# GCC would load each stage's operand before it picks the stage's instruction, and spill.
-set_source_files_properties(simd/chains.c PROPERTIES COMPILE_OPTIONS
-    "$<$<C_COMPILER_ID:GNU>:-fno-code-hoisting;-fno-tree-pre>")
-
 tenon_cpu_add_isa(baseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$")
     include(CheckLibraryExists)

@@ -4,7 +4,7 @@
 
 enum { WIDTH = 8 };     /* vectors at a time, where exp or tanh does not need the registers */
 enum { STRETCH = 256 }; /* elements that each chain takes before the next does */
-_Static_assert(WIDTH *FLOAT_LANES <= CPU_CHAIN_ELEMENTS, "a uniform's register holds a whole turn");
+_Static_assert(CPU_CHAIN_ELEMENTS / FLOAT_LANES >= WIDTH, "a uniform's register holds a turn");
 
 /* What a uniform operand lets a stage do with fewer steps, and the same bits. */
 typedef struct shortcuts {
@@ -23,9 +23,13 @@ typedef struct turn {
     const shortcuts *shortcuts;
 } turn;
 
+/* The empty statement hides that a stage's branches share an operand. GCC would load it before it
+ * picks the branch, and spill. */
 SPECIALISED const float *operand_of(turn t, cpu_stage stage)
 {
-    return (const float *)t.slots[t.chain->operands[stage]] + (t.at & t.chain->moves[stage]);
+    const float *operand = t.slots[t.chain->operands[stage]];
+    __asm__ volatile("" : "+r"(operand));
+    return operand + (t.at & t.chain->moves[stage]);
 }
 
 /* Each running vector becomes an expression in itself, `a`, and in the stage's operand, `b`. */
@@ -34,8 +38,7 @@ SPECIALISED const float *operand_of(turn t, cpu_stage stage)
         const float *operand = operand_of(t, stage); \
         FOR_EACH_VECTOR ((t).width) { \
             const float_vector a __attribute__((unused)) = (t).running[i]; \
-            const float_vector b __attribute__((unused)) = \
-                load_up_to(operand + i * FLOAT_LANES, (t).lanes); \
+            const float_vector b = load_up_to(operand + i * FLOAT_LANES, (t).lanes); \
             (t).running[i] = (expression); \
         } \
     } while (0)
@@ -97,7 +100,8 @@ SPECIALISED void factor(turn t, cpu_stage stage)
     if (t.chain->links[stage] == CPU_LINK_MULTIPLY)
         EACH(t, stage, (a * b));
     else
-        EACH(t, stage, -a);
+        FOR_EACH_VECTOR (t.width)
+            t.running[i] = -t.running[i];
 }
 
 SPECIALISED void term(turn t, cpu_stage stage)
@@ -113,7 +117,8 @@ SPECIALISED void term(turn t, cpu_stage stage)
 SPECIALISED void quotient(turn t, cpu_stage stage)
 {
     if (t.shortcuts->multiplies)
-        EACH(t, stage, (a * t.shortcuts->reciprocal));
+        FOR_EACH_VECTOR (t.width)
+            t.running[i] *= t.shortcuts->reciprocal;
     else if (t.chain->links[stage] == CPU_LINK_DIVIDE)
         EACH(t, stage, a / b);
     else
@@ -123,7 +128,8 @@ SPECIALISED void quotient(turn t, cpu_stage stage)
 SPECIALISED void apply(turn t, cpu_link function)
 {
     if (function == CPU_LINK_SQRT)
-        EACH(t, CPU_STAGE_FUNCTION, square_root_of(a));
+        FOR_EACH_VECTOR (t.width)
+            t.running[i] = square_root_of(t.running[i]);
     if (function == CPU_LINK_EXP)
         exp_of_each(t.running, t.width);
     if (function == CPU_LINK_TANH)
