@@ -82,6 +82,7 @@ static double trained(const char *against)
 
 Test(checking, the_check_raises_no_alarm_and_changes_no_bit)
 {
+    ASSERT_OK(tn_select_backend("cpu")); /* one that `auto` chose is not checked against itself */
     double plain = trained(NULL);
     cr_expect_eq(trained("ref"), plain);
     cr_expect_eq(trained("cpu"), plain);
