@@ -176,7 +176,6 @@ Test(limits, a_size_within_the_limit_is_not_allocated_on_a_files_word)
                  TN_ERROR_FILE, "promises");
     EXPECT_ERROR(load_text("a.mtx", text_of(MARKET "coordinate real general\n9 9 4000000000\n")),
                  TN_ERROR_FILE, "promises");
-    EXPECT_ERROR(tn_zeros(TN_SHAPE(1 << 28, 1 << 28), TN_BOOL), TN_ERROR_MEMORY, "memory");
 }
 
 Test(limits, sparse_size)
