@@ -64,7 +64,8 @@ tn_status cpu_copy(void *device, tn_place to, tn_place from, size_t bytes)
 static _Atomic(void *) *place_of_thread(cpu_device *device)
 {
     static atomic_uint threads_seen;
-    static _Thread_local unsigned ticket;
+    /* With any other model its first use allocates, and aborts if that fails. */
+    static _Thread_local unsigned ticket __attribute__((tls_model("initial-exec")));
     if (ticket == 0)
         ticket = atomic_fetch_add(&threads_seen, 1) + 1;
     return &device->scratch[ticket % TN_MAX_THREADS];

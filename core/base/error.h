@@ -9,6 +9,9 @@
 
 tn_status tn_fail_host_memory(size_t bytes);
 
+/* The same where the size is not known. */
+#define tn_fail_memory_for(what) tn_fail(TN_ERROR_MEMORY, "out of host memory for %s", what)
+
 /* Puts "`context`: " before the thread's message. */
 tn_status tn_fail_in(tn_status status, const char *context);
 

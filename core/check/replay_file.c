@@ -1,6 +1,7 @@
 /* The replay file: safetensors, with each input's buffer as a vector and all else as JSON in the
  * metadata. Nothing in a file is trusted. */
 #include "autograd/autograd.h"
+#include "base/json.h"
 #include "check/proof.h"
 #include "io/call_json.h"
 #include "io/file.h"
@@ -78,7 +79,7 @@ static tn_status fill_archive(const tn_specimen *specimen, json_t *notes, tn_arc
 {
     json_t *all = tn_specimen_json(specimen);
     json_object_update_missing(all, notes);
-    char *text = json_dumps(all, JSON_COMPACT);
+    char *text = tn_json_dump(all, JSON_COMPACT);
     tn_status status = text ? tn_archive_set_metadata(archive, KEY, text)
                             : tn_fail(TN_ERROR_MEMORY, "out of host memory for the metadata");
     free(text);
@@ -232,7 +233,9 @@ static tn_status read_archive(tn_archive *archive, tn_specimen *specimen, json_t
     json_error_t error;
     if (!text)
         return tn_fail(TN_ERROR_FILE, "it is no replay file: its metadata has no \"" KEY "\"");
-    if (!(*all = json_loads(text, JSON_REJECT_DUPLICATES, &error)))
+    if (tn_json_parse(text, strlen(text), JSON_REJECT_DUPLICATES, all, &error))
+        return TN_ERROR_MEMORY;
+    if (!*all)
         return tn_fail(TN_ERROR_FILE, "its metadata is not valid JSON: %s", error.text);
     tn_status status =
         tn_check_format_version(json_integer_value(json_object_get(*all, "version")), VERSION);

@@ -14,6 +14,7 @@
 #include <string.h>
 
 enum { MAX_BACKENDS = 32 };
+#define NO_MEMORY "out of host memory"
 
 typedef struct plugin_file {
     struct plugin_file *next;
@@ -134,9 +135,12 @@ static tn_status open_plugin(const char *path)
 {
     if (tn_check_library_file(path))
         return TN_ERROR_PLUGIN;
+    errno = 0;
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
-    if (!library)
-        return tn_fail(TN_ERROR_PLUGIN, "%s", dlerror());
+    if (!library) {
+        tn_status status = errno == ENOMEM ? TN_ERROR_MEMORY : TN_ERROR_PLUGIN;
+        return tn_fail(status, "%s", dlerror());
+    }
     const tn_plugin *(*entry)(void) = (const tn_plugin *(*)(void))dlsym(library, "tn_plugin_entry");
     dlclose(library);
     if (!entry)
@@ -177,7 +181,7 @@ static char *keep_reason(const char *earlier)
     size_t size = strlen(tn_last_error()) + 1;
     plugin_file *reason = malloc(sizeof *reason + size);
     if (!reason)
-        return "out of host memory";
+        return NO_MEMORY;
     reason->next = reasons;
     reasons = reason;
     return memcpy(reason->path, tn_last_error(), size);
@@ -187,14 +191,17 @@ static tn_status load_locked(const char *given)
 {
     char path[PATH_MAX]; /* absolute, so that dlopen searches nowhere */
     if (!realpath(given, path))
-        return tn_fail(TN_ERROR_PLUGIN, "cannot load plugin %s: %s", given, strerror(errno));
+        return tn_fail(errno == ENOMEM ? TN_ERROR_MEMORY : TN_ERROR_PLUGIN,
+                       "cannot load plugin %s: %m", given);
     plugin_file *file = record_for(path);
     if (!file)
         return tn_fail_host_memory(sizeof *file);
     if (!file->refusal)
         return TN_OK;
     tn_status status = open_plugin(file->path);
-    file->refusal = status ? keep_reason(file->refusal) : NULL;
+    file->refusal = status == TN_ERROR_MEMORY ? NO_MEMORY
+                    : status                  ? keep_reason(file->refusal)
+                                              : NULL;
     if (status)
         return tn_fail(status, "cannot load plugin %s: %s", path, file->refusal);
     tn_log_message(TN_LOG_INFO, "loaded plugin %s", path);
@@ -212,23 +219,28 @@ static int by_name(const struct dirent **a, const struct dirent **b)
     return strcmp((*a)->d_name, (*b)->d_name);
 }
 
-static void load_folder(const char *folder, int length, const char *inner)
+/* Fails only for want of memory. */
+static tn_status load_folder(const char *folder, int length, const char *inner)
 {
     char path[2 * PATH_MAX];
     snprintf(path, sizeof path, "%.*s%s", length, folder, inner);
     struct dirent **entries;
     int count = scandir(path, &entries, is_library_name, by_name);
+    if (count < 0 && errno == ENOMEM)
+        return tn_fail_memory_for("the list of plugins");
     if (count < 0) {
         tn_log_message(TN_LOG_WARN, "cannot read the plugin folder %s: %s", path, strerror(errno));
-        return;
+        return TN_OK;
     }
+    tn_status status = TN_OK;
     for (int i = 0; i < count; i++) {
         snprintf(path, sizeof path, "%.*s%s/%s", length, folder, inner, entries[i]->d_name);
-        if (load_locked(path))
+        if (status != TN_ERROR_MEMORY && (status = load_locked(path)))
             tn_log_message(TN_LOG_INFO, "%s", tn_last_error());
         free(entries[i]);
     }
     free(entries);
+    return status == TN_ERROR_MEMORY ? status : TN_OK;
 }
 
 /* The library's own path may be relative, so it is resolved before the host changes directory. */
@@ -241,26 +253,57 @@ __attribute__((constructor)) static void find_own_path(void)
         own_path[0] = '\0';
 }
 
-void tn_plugins_discover(void)
+static tn_status load_search_path(void)
+{
+    tn_status status = TN_OK;
+    for (const char *list = tn_setting("TENON_PLUGIN_PATH"); !status && list && *list;) {
+        size_t length = strcspn(list, ":");
+        if (length) /* an empty entry is not the working directory */
+            status = load_folder(list, (int)length, "");
+        list += length + (list[length] == ':');
+    }
+    if (!status && own_path[0])
+        status = load_folder(own_path, (int)(strrchr(own_path, '/') - own_path), "/tenon");
+    return status;
+}
+
+tn_status tn_plugins_discover(void)
 {
     static bool started;
     static atomic_bool finished;
+    tn_status status = TN_OK;
     if (atomic_load(&finished))
-        return;
+        return status;
     pthread_mutex_lock(&lock);
     if (!started) {
         started = true;
-        for (const char *list = tn_setting("TENON_PLUGIN_PATH"); list && *list;) {
-            size_t length = strcspn(list, ":");
-            if (length) /* an empty entry is not the working directory */
-                load_folder(list, (int)length, "");
-            list += length + (list[length] == ':');
-        }
-        if (own_path[0])
-            load_folder(own_path, (int)(strrchr(own_path, '/') - own_path), "/tenon");
-        atomic_store(&finished, true);
+        status = load_search_path();
+        started = !status;
+        atomic_store(&finished, started);
     }
     pthread_mutex_unlock(&lock);
+    return status;
+}
+
+static void before_fork(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+static void after_fork(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+/* A recursive mutex knows its owner by an id, which the child's thread does not have. */
+static void start_child(void)
+{
+    lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+}
+
+void tn_loader_watch_for_fork(void)
+{
+    pthread_atfork(before_fork, after_fork, start_child);
 }
 
 tn_status tn_plugin_load_optional(const char *name)
@@ -278,7 +321,8 @@ tn_status tn_plugin_load(const char *path)
 {
     if (!path)
         return tn_fail(TN_ERROR_ARGUMENT, "plugin_load: the path is NULL");
-    tn_plugins_discover();
+    if (tn_plugins_discover())
+        return TN_ERROR_MEMORY;
     pthread_mutex_lock(&lock);
     tn_status status = load_locked(path);
     pthread_mutex_unlock(&lock);
@@ -308,7 +352,8 @@ tn_status tn_plugin_register(const tn_plugin *plugin, const char *label)
 {
     if (!plugin || !label)
         return tn_fail(TN_ERROR_ARGUMENT, "plugin_register: the descriptor or its label is NULL");
-    tn_plugins_discover();
+    if (tn_plugins_discover())
+        return TN_ERROR_MEMORY;
     pthread_mutex_lock(&lock);
     tn_status status = register_locked(plugin, label);
     pthread_mutex_unlock(&lock);

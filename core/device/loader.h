@@ -8,8 +8,13 @@
  * kernels: all of them, or none. */
 void tn_loader_set_op_registrar(tn_status (*registrar)(const tn_plugin *plugin, const char *path));
 
-/* Loads the plugins on the search path, the first time that it is called. */
-void tn_plugins_discover(void);
+/* Loads the plugins on the search path, the first time that it is called. It fails only for want of
+ * memory, and the next call then goes on. */
+tn_status tn_plugins_discover(void);
+
+/* Makes fork wait for a plugin that is being loaded. A plugin's entry point may take any other
+ * lock, so this comes after every other pthread_atfork. */
+void tn_loader_watch_for_fork(void);
 
 /* Loads NAME.so from the folder tenon/optional beside the library. */
 tn_status tn_plugin_load_optional(const char *name);

@@ -25,6 +25,8 @@ tn_status tn_backend_probe(const char *name, int *count)
     if (!name || !count)
         return tn_fail(TN_ERROR_ARGUMENT, "backend_probe: an argument is NULL");
     *count = 0;
+    if (tn_plugins_discover())
+        return TN_ERROR_MEMORY;
     const tn_backend *backend = tn_backend_named(name);
     if (!backend)
         return fail_unknown(name);
@@ -54,8 +56,9 @@ static tn_status open_best(tn_device **device)
     if (open_list("cuda", device) == TN_OK)
         return TN_OK;
     tn_log_message(TN_LOG_INFO, "%s", tn_last_error());
-    if (open_list("cpu", device) == TN_OK)
-        return TN_OK;
+    tn_status status = open_list("cpu", device);
+    if (status == TN_OK || status == TN_ERROR_MEMORY) /* a shortage passes, and the choice stays */
+        return status;
     snprintf(reason, sizeof reason, "%s", tn_last_error());
     if (open_list("ref", device))
         return tn_fail(TN_ERROR_DEVICE, "no backend is usable: %s", reason);
@@ -89,10 +92,13 @@ static tn_status open_one(const char *text, size_t length, tn_device **device)
 static tn_status open_list(const char *list, tn_device **device)
 {
     char reasons[TN_MESSAGE_SIZE] = "";
+    tn_status status = tn_plugins_discover();
+    if (status)
+        return status;
     while (*list) {
         size_t length = strcspn(list, ","), filled = length, used = strlen(reasons);
         const char *item = tn_trim(list, &filled);
-        if (filled && open_one(item, filled, device) == TN_OK) {
+        if (filled && (status = open_one(item, filled, device)) == TN_OK) {
             if (used)
                 tn_log_message(TN_LOG_INFO, "%s", reasons);
             return TN_OK;
@@ -102,7 +108,9 @@ static tn_status open_list(const char *list, tn_device **device)
                      tn_last_error());
         list += length + (list[length] == ',');
     }
-    return reasons[0] ? tn_fail(TN_ERROR_DEVICE, "%s", reasons) : open_best(device);
+    if (!reasons[0])
+        return open_best(device);
+    return tn_fail(status == TN_ERROR_MEMORY ? status : TN_ERROR_DEVICE, "%s", reasons);
 }
 
 static void note_if_named(tn_device *device, const char *choice)

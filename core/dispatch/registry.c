@@ -220,7 +220,9 @@ tn_status tn_op_find(const char *name, const tn_op **op)
         tn_fail(TN_ERROR_ARGUMENT, "op_find: an argument is NULL");
         return TN_ERROR_ARGUMENT;
     }
-    tn_plugins_discover();
+    *op = NULL;
+    if (tn_plugins_discover())
+        return TN_ERROR_MEMORY;
     pthread_mutex_lock(&lock);
     *op = named(name);
     pthread_mutex_unlock(&lock);

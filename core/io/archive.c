@@ -5,6 +5,7 @@
 
 #include <tenon/sparse.h>
 
+#include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -78,6 +79,8 @@ bool tn_archive_has(const tn_archive *archive, const char *name)
 tn_status tn_archive_add(tn_archive *archive, const char *name, tn_entry entry, tn_status refusal)
 {
     int count = tn_archive_count(archive);
+    if (refusal == TN_ERROR_MEMORY) /* it says nothing of the entry */
+        return refusal;
     if (tn_archive_has(archive, name))
         return tn_fail(TN_ERROR_FILE, "two tensors are named \"%s\"", name);
     if (count == INT_MAX || tn_buffer_reserve(&archive->entries, sizeof entry))
@@ -173,7 +176,10 @@ tn_tensor *tn_archive_get(tn_archive *archive, const char *name)
 
 static tn_status check_text(const char *text, const char *what)
 {
+    errno = 0;
     json_t *checked = json_string(text);
+    if (!checked && errno == ENOMEM)
+        return tn_fail_host_memory(strlen(text));
     bool valid = checked != NULL;
     json_decref(checked);
     return valid ? TN_OK : tn_fail(TN_ERROR_ARGUMENT, "%s is NULL or not UTF-8", what);
@@ -213,9 +219,9 @@ tn_status tn_archive_set_metadata(tn_archive *archive, const char *key, const ch
 {
     if (!archive)
         return fail_no_archive();
-    if (check_text(key, "archive_set_metadata: the key") ||
-        check_text(value, "archive_set_metadata: the value"))
-        return TN_ERROR_ARGUMENT;
+    tn_status status = check_text(key, "archive_set_metadata: the key");
+    if (status || (status = check_text(value, "archive_set_metadata: the value")))
+        return status;
     return json_object_set_new(archive->metadata, key, json_string(value))
                ? tn_fail_host_memory(strlen(value))
                : TN_OK;

@@ -17,8 +17,9 @@ enum { PIECE_BYTES = 4 << 20, SHRANK = -1, NAME_ATTEMPTS = 1000 };
 
 tn_status tn_fail_errno(const char *action)
 {
-    tn_fail(TN_ERROR_FILE, "cannot %s: %m", action);
-    return TN_ERROR_FILE;
+    if (errno == ENOMEM)
+        return tn_fail(TN_ERROR_MEMORY, "cannot %s: out of host memory", action);
+    return tn_fail(TN_ERROR_FILE, "cannot %s: %m", action);
 }
 
 static tn_status check_regular(const struct stat *facts)
@@ -50,9 +51,9 @@ tn_status tn_input_open(const char *path, tn_input *input)
         return tn_fail_errno("open it");
     struct stat facts;
     if (fstat(descriptor, &facts) != 0 || !(input->stream = fdopen(descriptor, "rb"))) {
-        tn_fail_errno("open it");
+        tn_status status = tn_fail_errno("open it");
         close(descriptor);
-        return TN_ERROR_FILE;
+        return status;
     }
     input->size = (uint64_t)facts.st_size;
     return check_regular(&facts);

@@ -168,7 +168,8 @@ tn_status tn_archive_save(const char *path, tn_archive *archive, const tn_save_o
 tn_status tn_save(const char *path, tn_tensor *x, const tn_save_options *options)
 {
     tn_archive *archive = tn_archive_new();
-    tn_status status = tn_archive_put(archive, TN_ONLY_NAME, x);
+    tn_status status =
+        archive ? tn_archive_put(archive, TN_ONLY_NAME, x) : tn_fail_memory_for("an archive");
     if (!status)
         status = tn_archive_save(path, archive, options);
     tn_archive_free(archive);

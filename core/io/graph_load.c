@@ -2,6 +2,8 @@
  * a program's own calls are, and can do nothing that those could not. */
 #include "io/graph_file.h"
 
+#include "base/json.h"
+#include "graph/tracing.h"
 #include "io/file.h"
 
 #include <tenon/autograd.h>
@@ -188,7 +190,9 @@ static tn_status make_extent(const loader *l, const json_t *node, tn_vertex_kind
     if (kind == TN_VERTEX_DIMENSION) {
         if (!(status = read_integer(json_object_get(node, "example"), "example", &number)))
             *extent = tn_dimension(text_in(node, "name"), number);
-        return status || *extent != -1 ? status : TN_ERROR_FILE;
+        return status || *extent != -1                    ? status
+               : tn_this_trace->status == TN_ERROR_MEMORY ? TN_ERROR_MEMORY
+                                                          : TN_ERROR_FILE;
     }
     if ((status = read_value(l, json_array_get(inputs, 0), kind != TN_VERTEX_ARITHMETIC, &a)))
         return status;
@@ -344,7 +348,9 @@ static tn_status load_archive(tn_archive *archive, tn_graph **graph)
         return tn_fail(TN_ERROR_FILE, "it holds no graph: its metadata has no \"%s\"",
                        TN_GRAPH_KEY);
     json_error_t error;
-    json_t *all = json_loads(text, JSON_REJECT_DUPLICATES, &error);
+    json_t *all;
+    if (tn_json_parse(text, strlen(text), JSON_REJECT_DUPLICATES, &all, &error))
+        return TN_ERROR_MEMORY;
     tn_status status =
         all ? load_json(all, archive, graph)
             : tn_fail(TN_ERROR_FILE, "the graph is damaged: %s, at byte %d of its JSON", error.text,

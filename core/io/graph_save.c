@@ -1,6 +1,8 @@
 /* Saving a graph: its captures as tensors, and its nodes as JSON in the metadata. */
 #include "io/graph_file.h"
 
+#include "base/json.h"
+
 #include <tenon/io.h>
 
 #include <stdlib.h>
@@ -141,7 +143,7 @@ static char *graph_as_text(const tn_graph *graph)
     json_t *all = json_pack("{si so so so}", "version", TN_GRAPH_FORMAT, "nodes", nodes, "outputs",
                             ports_as_json(&graph->ports[TN_PORT_OUTPUT]), "kept",
                             ports_as_json(&graph->ports[TN_PORT_KEPT]));
-    char *text = all ? json_dumps(all, JSON_COMPACT) : NULL;
+    char *text = all ? tn_json_text(all, JSON_COMPACT) : NULL;
     json_decref(all);
     return text;
 }
@@ -193,7 +195,7 @@ tn_status tn_graph_save(const char *path, tn_graph *graph)
                        path);
     tn_archive *archive = tn_archive_new();
     pthread_mutex_lock(&graph->lock);
-    tn_status status = fill_archive(graph, archive);
+    tn_status status = archive ? fill_archive(graph, archive) : tn_fail_memory_for("an archive");
     if (!status)
         status = tn_archive_save(path, archive, NULL);
     pthread_mutex_unlock(&graph->lock);

@@ -9,19 +9,19 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-gzFile tn_open_gzip(FILE *stream, const char *mode)
+tn_status tn_open_gzip(FILE *stream, const char *mode, gzFile *file)
 {
     enum { BUFFER_BYTES = 1 << 17 };
     int descriptor = dup(fileno(stream));
-    gzFile file = descriptor < 0 ? NULL : gzdopen(descriptor, mode);
-    if (file) {
-        gzbuffer(file, BUFFER_BYTES);
-        return file;
+    *file = descriptor < 0 ? NULL : gzdopen(descriptor, mode);
+    if (*file) {
+        gzbuffer(*file, BUFFER_BYTES);
+        return TN_OK;
     }
-    tn_fail_errno("open a stream for it");
+    tn_status status = tn_fail_errno("open a stream for it");
     if (descriptor >= 0)
         close(descriptor);
-    return NULL;
+    return status;
 }
 
 /* A matrix on the host, in row-major order. A dense one has no keys. */
@@ -144,9 +144,9 @@ static tn_status write_all(writer *w, FILE *stream, const char *mode)
                        : w->m.dtype == TN_FLOAT64 ? "real"
                        : w->m.dtype == TN_INT64   ? "integer"
                                                   : "unsigned-integer";
-    w->file = tn_open_gzip(stream, mode);
-    if (!w->file)
-        return TN_ERROR_FILE;
+    tn_status status = tn_open_gzip(stream, mode, &w->file);
+    if (status)
+        return status;
     locale_t outer = uselocale(tn_c_locale());
     gzprintf(w->file, "%%%%MatrixMarket matrix %s %s %s\n", w->m.keys ? "coordinate" : "array",
              kind, symmetries[w->symmetry]);

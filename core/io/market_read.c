@@ -34,6 +34,8 @@ static tn_status check_stream(reader *r)
     int code;
     gzerror(r->file, &code);
     r->at_end = true;
+    if (code == Z_MEM_ERROR)
+        return tn_fail_memory_for("its text");
     if (code == Z_ERRNO)
         return tn_fail_errno("read");
     if (code == Z_MEM_ERROR)
@@ -354,10 +356,11 @@ tn_tensor *tn_read_market(const tn_input *input, tn_dtype dtype)
         [REAL] = TN_FLOAT64, [INTEGER] = TN_INT64, [UNSIGNED] = TN_UINT64, [PATTERN] = TN_FLOAT64};
     if (dtype && tn_check_dtype(dtype))
         return tn_error(TN_ERROR_DTYPE);
-    reader r = {.file = tn_open_gzip(input->stream, "r")};
-    if (!r.file)
-        return tn_error(TN_ERROR_FILE);
-    tn_status status = read_banner(&r);
+    reader r = {0};
+    tn_status status = tn_open_gzip(input->stream, "r", &r.file);
+    if (status)
+        return tn_error(status);
+    status = read_banner(&r);
     r.dtype = dtype ? dtype : dtypes[r.kind];
     if (!status)
         status = read_sizes(&r);

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 #include <zip.h>
+#include <zlib.h>
 
 #define SUFFIX ".npy"
 enum {
@@ -20,8 +21,10 @@ enum {
 
 static tn_status fail_zip(const char *what, zip_error_t *error)
 {
-    tn_fail(TN_ERROR_FILE, "%s: %s", what, zip_error_strerror(error));
-    return TN_ERROR_FILE;
+    if (zip_error_code_zip(error) == ZIP_ER_MEMORY ||
+        (zip_error_code_zip(error) == ZIP_ER_ZLIB && zip_error_code_system(error) == Z_MEM_ERROR))
+        return tn_fail_memory_for("a zip archive");
+    return tn_fail(TN_ERROR_FILE, "%s: %s", what, zip_error_strerror(error));
 }
 
 static tn_status fail_long_name(void)
@@ -124,9 +127,9 @@ static tn_status open_zip(tn_archive *archive)
     int descriptor = fcntl(fileno(archive->input.stream), F_DUPFD_CLOEXEC, 0);
     FILE *stream = descriptor < 0 ? NULL : fdopen(descriptor, "rb");
     if (!stream) {
-        tn_fail_errno("open it");
+        tn_status status = tn_fail_errno("open it");
         close(descriptor);
-        return TN_ERROR_FILE;
+        return status;
     }
     zip_error_t error;
     zip_error_init(&error);

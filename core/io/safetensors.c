@@ -1,6 +1,8 @@
 /* .safetensors files: the length of a JSON header, that header, and the tensors' bytes. */
 #include "io/archive.h"
 
+#include "base/json.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -42,9 +44,9 @@ static tn_status map_file(tn_archive *archive, uint64_t data_offset)
     char *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE,
                        fileno(archive->input.stream), 0);
     if (start == MAP_FAILED) {
-        tn_fail_errno("map it into memory");
+        tn_status status = tn_fail_errno("map it into memory");
         free(map);
-        return TN_ERROR_FILE;
+        return status;
     }
     *map = (mapping){1, start, start + data_offset, size};
     archive->source = map;
@@ -71,7 +73,9 @@ static tn_status read_header(const tn_input *input, uint64_t *length, json_t **h
     status = tn_buffer_reserve(&text, *length + 1);
     if (!status)
         status = tn_input_read(input, LENGTH_BYTES, text.data, *length);
-    if (!status && !(*header = json_loadb(text.data, *length, JSON_REJECT_DUPLICATES, &error)))
+    if (!status)
+        status = tn_json_parse(text.data, *length, JSON_REJECT_DUPLICATES, header, &error);
+    if (!status && !*header)
         status = tn_fail(TN_ERROR_FILE, "its header is not valid JSON at byte %d: %s",
                          error.position, error.text);
     free(text.data);
@@ -117,8 +121,10 @@ static tn_status read_entry(json_t *facts, uint64_t data_bytes, tn_entry *entry,
     json_error_t error;
     if (json_unpack_ex(facts, &error, 0, "{ss so s[II!]}", "dtype", dtype, "shape", &shape,
                        "data_offsets", &first, &end))
-        return tn_fail(TN_ERROR_FILE, "it needs a dtype, a shape and two data_offsets: %s",
-                       error.text);
+        return json_error_code(&error) == json_error_out_of_memory
+                   ? tn_fail_memory_for("its header")
+                   : tn_fail(TN_ERROR_FILE, "it needs a dtype, a shape and two data_offsets: %s",
+                             error.text);
     tn_status status = read_shape(shape, &entry->shape);
     if (status)
         return status;
@@ -272,7 +278,7 @@ static char *header_text(const tn_archive *archive)
         *end += tn_byte_count(&entry->shape, entry->dtype);
         failed = json_object_set_new(header, entry->name, facts_of(entry, first, *end));
     }
-    char *text = failed ? NULL : json_dumps(header, JSON_COMPACT);
+    char *text = failed ? NULL : tn_json_dump(header, JSON_COMPACT);
     json_decref(header);
     return text;
 }

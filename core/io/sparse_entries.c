@@ -1,5 +1,6 @@
 /* A sparse tensor in a file of dense ones is NAME.coordinates and NAME.values, with its shape in
  * the metadata under tenon.sparse.NAME. */
+#include "base/json.h"
 #include "io/archive.h"
 #include "sparse/sparse.h"
 
@@ -78,7 +79,9 @@ tn_status tn_split_sparse_entries(const tn_archive *archive, tn_archive *flat)
 
 static tn_status parse_shape(const char *text, tn_shape *shape)
 {
-    json_t *list = json_loads(text, 0, NULL);
+    json_t *list;
+    if (tn_json_parse(text, strlen(text), 0, &list, NULL))
+        return TN_ERROR_MEMORY;
     bool valid = json_is_array(list) && json_array_size(list) <= TN_MAX_RANK;
     for (shape->rank = 0; valid && (size_t)shape->rank < json_array_size(list); shape->rank++) {
         const json_t *size = json_array_get(list, (size_t)shape->rank);

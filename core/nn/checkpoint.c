@@ -225,6 +225,8 @@ tn_status tn_checkpoint_save(const char *path, const tn_checkpoint *checkpoint)
     if (status)
         return status;
     notes list = {tn_archive_new(), TN_OK};
+    if (!list.archive)
+        return tn_fail_memory_for("an archive");
     note(&list, "", "format", FORMAT);
     note(&list, "", "version", "%d", VERSION);
     note(&list, "", "position", "%" PRId64, checkpoint->position);

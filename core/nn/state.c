@@ -279,6 +279,8 @@ tn_status tn_layer_take_state(tn_layer *layer, tn_archive *archive, const tn_sta
 tn_status tn_layer_save(const char *path, tn_layer *layer, const tn_state_options *options)
 {
     tn_archive *archive = tn_archive_new();
+    if (!archive)
+        return tn_fail_memory_for("an archive");
     tn_status status = tn_layer_put_state(layer, archive, options);
     if (!status) /* the mark by which Hugging Face's loaders know PyTorch's layouts */
         status = tn_archive_set_metadata(archive, "format", "pt");
