@@ -16,4 +16,5 @@ __attribute__((constructor)) static void start(void)
     tn_record_prepare();
     tn_live_prepare();
     tn_profile_prepare();
+    tn_loader_watch_for_fork();
 }

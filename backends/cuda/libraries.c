@@ -99,6 +99,17 @@ static tn_status open_library(struct library *library)
     return TN_OK;
 }
 
+static void renew_lock(void)
+{
+    pthread_mutex_init(&lock, NULL);
+}
+
+/* Even where there is no driver, a child of fork may look for one. */
+__attribute__((constructor)) static void watch_for_fork(void)
+{
+    pthread_atfork(NULL, NULL, renew_lock);
+}
+
 tn_status cuda_need(cuda_library library)
 {
     pthread_mutex_lock(&lock);

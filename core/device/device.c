@@ -2,6 +2,7 @@
 #include "device/device.h"
 
 #include "base/error.h"
+#include "base/fork.h"
 #include "device/kernel.h"
 
 #include <inttypes.h>
@@ -152,7 +153,7 @@ static void unlock_pools(void)
     pthread_mutex_unlock(&lock);
 }
 
-__attribute__((constructor)) static void watch_for_fork(void)
+__attribute__((constructor(TN_FORK_POOLS))) static void watch_for_fork(void)
 {
     pthread_atfork(lock_pools, unlock_pools, unlock_pools);
 }

@@ -74,9 +74,9 @@ tn_status tn_graph_set_dimension(tn_graph *graph, const char *name, int64_t size
             return tn_fail(TN_ERROR_ARGUMENT,
                            "graph: the dimension \"%s\" gets its size from input \"%s\"", name,
                            graph->ports[TN_PORT_INPUT].at[i].name);
-    pthread_mutex_lock(&graph->lock);
+    tn_graph_lock(graph);
     graph->dimensions[d].size = size;
-    pthread_mutex_unlock(&graph->lock);
+    tn_graph_unlock(graph);
     return TN_OK;
 }
 
@@ -87,10 +87,10 @@ tn_status tn_graph_skip_passes(tn_graph *graph, const char *names)
                              : fail_null("graph_skip_passes");
     if (status)
         return status;
-    pthread_mutex_lock(&graph->lock);
+    tn_graph_lock(graph);
     graph->skipped = skipped;
     tn_forget_plans(graph);
-    pthread_mutex_unlock(&graph->lock);
+    tn_graph_unlock(graph);
     return TN_OK;
 }
 
@@ -115,19 +115,19 @@ static tn_status find(const tn_graph *graph, const char *name, bool input, tn_po
 /* Takes over the caller's reference. */
 static void hold(tn_graph *graph, tn_tensor **place, tn_tensor *x)
 {
-    pthread_mutex_lock(&graph->lock);
+    tn_graph_lock(graph);
     tn_tensor *earlier = *place;
     *place = x;
-    pthread_mutex_unlock(&graph->lock);
+    tn_graph_unlock(graph);
     tn_release(earlier);
 }
 
 /* In the current scope, or NULL. */
 static tn_tensor *held(tn_graph *graph, tn_tensor *const *place)
 {
-    pthread_mutex_lock(&graph->lock);
+    tn_graph_lock(graph);
     tn_tensor *x = tn_retain(*place);
-    pthread_mutex_unlock(&graph->lock);
+    tn_graph_unlock(graph);
     return x ? tn_adopt(x) : NULL;
 }
 

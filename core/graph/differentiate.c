@@ -196,10 +196,10 @@ static tn_status step_back(tn_custom_node *custom, tn_tensor *const *given, tn_t
     tn_status status = grads ? TN_OK : tn_fail_host_memory((results + all) * sizeof(void *));
     for (size_t i = 0; !status && i < results; i++)
         status = given[i] ? tn_status_of(grads[i] = tn_contiguous(given[i])) : TN_OK;
-    pthread_mutex_lock(&node->graph->lock);
+    tn_graph_lock(node->graph);
     if (!status && !(status = run_backward(node, grads, grads + results)))
         memcpy(gradients, grads + results, (all - results) * sizeof(tn_tensor *));
-    pthread_mutex_unlock(&node->graph->lock);
+    tn_graph_unlock(node->graph);
     free(grads);
     return status ? tn_fail_in(status, "the gradient of a graph") : TN_OK;
 }

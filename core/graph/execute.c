@@ -207,9 +207,10 @@ void tn_routine_done(tn_routine *routine)
 {
     for (int i = 0; i < routine->home_count; i++) {
         tn_buffer *buffer = &routine->tape.buffers[routine->homes[i]];
-        if (buffer->role == TN_ROLE_RESULT)
-            tn_storage_release(buffer->storage);
+        tn_storage *storage = buffer->storage;
         if (buffer->role != TN_ROLE_FIXED)
-            buffer->storage = NULL;
+            buffer->storage = NULL; /* first, for a child that is forked in between */
+        if (buffer->role == TN_ROLE_RESULT)
+            tn_storage_release(storage);
     }
 }

@@ -10,6 +10,28 @@ const char *const tn_arithmetic_names[] = {TN_ARITHMETICS(TN_ARITHMETIC_NAME) NU
 const char *const tn_gradient_call_names[] = {"parameter", "grad",     "backward", "grad_of",
                                               "zero_grad", "set_grad", NULL};
 
+/* What a thread was changing when the process forked can be neither used nor freed. */
+static void abandon_runs(tn_graph *graph)
+{
+    graph->plans = NULL;
+    graph->key = NULL;
+    graph->key_capacity = 0;
+    memset(graph->arenas, 0, sizeof graph->arenas);
+    for (int i = 0; i < graph->ports[TN_PORT_KEPT].count; i++)
+        graph->ports[TN_PORT_KEPT].at[i].held = NULL;
+}
+
+void tn_graph_lock(tn_graph *graph)
+{
+    if (tn_lock_take(&graph->lock))
+        abandon_runs(graph);
+}
+
+void tn_graph_unlock(tn_graph *graph)
+{
+    tn_lock_give_back(&graph->lock);
+}
+
 void tn_graph_release(tn_graph *graph)
 {
     if (atomic_fetch_sub(&graph->references, 1) != 1)
@@ -23,7 +45,6 @@ void tn_graph_release(tn_graph *graph)
         tn_release(graph->captures[i].tensor);
     for (int kind = 0; kind < TN_PORT_KINDS; kind++)
         free(graph->ports[kind].at);
-    pthread_mutex_destroy(&graph->lock);
     free(graph->vertices);
     free(graph->values);
     free(graph->captures);
@@ -34,6 +55,7 @@ void tn_graph_free(tn_graph *graph)
 {
     if (!graph)
         return;
+    tn_graph_lock(graph);
     /* The history of a result holds the graph. */
     for (int kind = 0; kind < TN_PORT_KINDS; kind++) {
         for (int i = 0; i < graph->ports[kind].count; i++) {
@@ -43,6 +65,7 @@ void tn_graph_free(tn_graph *graph)
             port->held = port->gradient = NULL;
         }
     }
+    tn_graph_unlock(graph);
     tn_graph_release(graph);
 }
 
@@ -135,9 +158,9 @@ tn_status tn_graph_get_stats(tn_graph *graph, tn_graph_stats *stats)
 {
     if (!graph || !stats)
         return tn_fail(TN_ERROR_ARGUMENT, "graph_get_stats: an argument is NULL");
-    pthread_mutex_lock(&graph->lock);
+    tn_graph_lock(graph);
     *stats = graph->stats;
     stats->nodes = graph->vertex_count;
-    pthread_mutex_unlock(&graph->lock);
+    tn_graph_unlock(graph);
     return TN_OK;
 }

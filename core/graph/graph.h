@@ -3,6 +3,7 @@
 #define TENON_GRAPH_GRAPH_INTERNAL_H
 
 #include "base/array.h"
+#include "base/fork.h"
 #include "dispatch/tracer.h"
 
 #include <tenon/graph.h>
@@ -107,7 +108,7 @@ struct tn_graph {
     bool holds_gradients; /* it deals with the gradients that parameters hold */
 
     /* The rest changes after the trace, under the lock. */
-    pthread_mutex_t lock;
+    tn_lock lock;
     uint32_t skipped;            /* a bit for each pass */
     struct tn_graph_plan *plans; /* the latest first */
     int64_t *key;                /* of the run in progress */
@@ -119,6 +120,8 @@ struct tn_graph {
 /* ---- graph.c ---- */
 
 void tn_graph_release(tn_graph *graph);
+void tn_graph_lock(tn_graph *graph);
+void tn_graph_unlock(tn_graph *graph);
 
 /* Outputs, then kept nodes. */
 static inline int tn_result_count(const tn_graph *graph)

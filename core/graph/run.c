@@ -331,14 +331,14 @@ tn_status tn_run_graph(tn_graph *graph, tn_tensor *const *inputs, tn_tensor **re
     if (status)
         return status;
     tn_scope *scope = tn_scope_open();
-    pthread_mutex_lock(&graph->lock);
+    tn_graph_lock(graph);
     status = run_locked(graph, inputs, &binding, results);
     int first_kept = graph->ports[TN_PORT_OUTPUT].count;
     for (int i = first_kept; !status && !tn_is_tracing() && i < tn_result_count(graph); i++) {
         tn_release(tn_result_port(graph, i)->held);
         tn_result_port(graph, i)->held = tn_retain(results[i]);
     }
-    pthread_mutex_unlock(&graph->lock);
+    tn_graph_unlock(graph);
     tn_scope_close(scope);
     free(binding.tensors);
     return status;
@@ -372,12 +372,12 @@ tn_status tn_plan_to_show(tn_graph *graph, bool optimised, tn_graph_plan **plan)
     if (status)
         return status;
     tn_scope *scope = tn_scope_open();
-    pthread_mutex_lock(&graph->lock);
+    tn_graph_lock(graph);
     if (optimised && (*plan = graph->plans))
         atomic_fetch_add(&graph->plans->references, 1);
     else if (!(status = outline_inputs(graph, &binding)))
         status = tn_compile(graph, &binding, optimised ? graph->skipped : ~0U, plan);
-    pthread_mutex_unlock(&graph->lock);
+    tn_graph_unlock(graph);
     tn_scope_close(scope);
     free(binding.tensors);
     return status;

@@ -229,7 +229,7 @@ tn_status tn_trace_begin(void)
     }
     graph->references = 1;
     graph->skipped = skipped;
-    pthread_mutex_init(&graph->lock, NULL);
+    tn_lock_init(&graph->lock);
     trace->graph = graph;
     trace->serial = atomic_fetch_add(&traces, 1) % INT32_MAX + 1;
     tn_this_trace = trace;

@@ -17,7 +17,7 @@ tn_archive *tn_archive_new(void)
     tn_archive *archive = calloc(1, sizeof *archive);
     if (!archive)
         return NULL;
-    pthread_mutex_init(&archive->loading, NULL);
+    tn_lock_init(&archive->loading);
     archive->positions = json_object();
     archive->metadata = json_object();
     if (archive->positions && archive->metadata)
@@ -40,7 +40,6 @@ void tn_archive_free(tn_archive *archive)
         archive->format->close(archive->source);
     if (archive->input.stream)
         fclose(archive->input.stream);
-    pthread_mutex_destroy(&archive->loading);
     json_decref(archive->positions);
     json_decref(archive->metadata);
     free(archive->entries.data);
@@ -162,13 +161,13 @@ tn_tensor *tn_archive_get(tn_archive *archive, const char *name)
         return tn_error(status);
     tn_scope *scope = tn_scope_open();
     const tn_tracer *tracer = tn_pause_trace();
-    pthread_mutex_lock(&archive->loading);
+    tn_lock_take(&archive->loading);
     tn_tensor *x = entry->tensor   ? entry->tensor
                    : entry->sparse ? tn_load_sparse_entry(archive, entry)
                                    : archive->format->load(archive, entry);
     if (!entry->tensor && !tn_failed(x))
         entry->tensor = tn_retain(x);
-    pthread_mutex_unlock(&archive->loading);
+    tn_lock_give_back(&archive->loading);
     tn_resume_trace(tracer);
     return tn_scope_return(scope, tn_failed(x) ? tn_error(fail_at(tn_status_of(x), archive, entry))
                                                : tn_view(x, &x->layout));

@@ -2,6 +2,7 @@
 #ifndef TENON_IO_ARCHIVE_H
 #define TENON_IO_ARCHIVE_H
 
+#include "base/fork.h"
 #include "io/file.h"
 #include "io/host.h"
 
@@ -43,7 +44,7 @@ struct tn_archive {
     char *path;
     tn_input input;
     void *source; /* the format's */
-    pthread_mutex_t loading;
+    tn_lock loading;
     tn_buffer entries;
     json_t *positions, *metadata; /* objects, by name and by key */
 };

@@ -143,7 +143,7 @@ static char *graph_as_text(const tn_graph *graph)
     json_t *all = json_pack("{si so so so}", "version", TN_GRAPH_FORMAT, "nodes", nodes, "outputs",
                             ports_as_json(&graph->ports[TN_PORT_OUTPUT]), "kept",
                             ports_as_json(&graph->ports[TN_PORT_KEPT]));
-    char *text = all ? tn_json_text(all, JSON_COMPACT) : NULL;
+    char *text = all ? tn_json_dump(all, JSON_COMPACT) : NULL;
     json_decref(all);
     return text;
 }
@@ -194,11 +194,11 @@ tn_status tn_graph_save(const char *path, tn_graph *graph)
         return tn_fail(TN_ERROR_ARGUMENT, "graph_save: %s: a graph's file ends in .safetensors",
                        path);
     tn_archive *archive = tn_archive_new();
-    pthread_mutex_lock(&graph->lock);
+    tn_graph_lock(graph);
     tn_status status = archive ? fill_archive(graph, archive) : tn_fail_memory_for("an archive");
     if (!status)
         status = tn_archive_save(path, archive, NULL);
-    pthread_mutex_unlock(&graph->lock);
+    tn_graph_unlock(graph);
     tn_archive_free(archive);
     return status ? tn_fail_in(status, "graph_save") : TN_OK;
 }

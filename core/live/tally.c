@@ -237,7 +237,7 @@ static void start_child(void)
         clear();
 }
 
-__attribute__((constructor)) static void watch_for_fork(void)
+__attribute__((constructor(TN_FORK_TALLY))) static void watch_for_fork(void)
 {
     pthread_atfork(before_fork, after_fork, start_child);
 }
