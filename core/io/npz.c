@@ -1,13 +1,13 @@
 /* .npz files: a zip archive of .npy files. */
 #include "io/npy.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 #include <zip.h>
-#include <zlib.h>
 
 #define SUFFIX ".npy"
 enum {
@@ -19,10 +19,10 @@ enum {
     FIRST_DOS_DATE = 1 << 5 | 1,
 };
 
+/* libzip gives some shortages another cause, or none. Each use of it starts by clearing errno. */
 static tn_status fail_zip(const char *what, zip_error_t *error)
 {
-    if (zip_error_code_zip(error) == ZIP_ER_MEMORY ||
-        (zip_error_code_zip(error) == ZIP_ER_ZLIB && zip_error_code_system(error) == Z_MEM_ERROR))
+    if (errno == ENOMEM)
         return tn_fail_memory_for("a zip archive");
     return tn_fail(TN_ERROR_FILE, "%s: %s", what, zip_error_strerror(error));
 }
@@ -70,6 +70,7 @@ static tn_status read_array(zip_t *zip, const tn_entry *entry, bool whole, tn_bu
                             tn_npy_header *header)
 {
     uint64_t size = entry->place[1];
+    errno = 0;
     zip_file_t *file = zip_fopen_index(zip, entry->place[0], 0);
     if (!file)
         return fail_zip("cannot unpack it", zip_get_error(zip));
@@ -133,6 +134,7 @@ static tn_status open_zip(tn_archive *archive)
     }
     zip_error_t error;
     zip_error_init(&error);
+    errno = 0;
     zip_source_t *source = zip_source_filep_create(stream, 0, -1, &error);
     if (!source)
         fclose(stream);
@@ -298,6 +300,7 @@ static tn_status save_npz(const tn_archive *archive, FILE *stream, const tn_save
     writing w = {.stream = stream};
     zip_error_t error;
     zip_error_init(&error);
+    errno = 0;
     zip_t *zip = open_source(zip_source_function_create(serve_archive, &w, &error),
                              ZIP_CREATE | ZIP_TRUNCATE, &error);
     tn_status status = zip ? TN_OK : fail_zip("cannot write", &error);

@@ -36,8 +36,9 @@ tn_status tn_check_dense_fits(const tn_shape *shape, tn_dtype dtype, tn_device *
     for (int axis = 0; axis < shape->rank; axis++)
         bytes *= (double)shape->sizes[axis];
     return tn_fail(TN_ERROR_MEMORY,
-                   "a dense %s tensor of shape %s needs %.0f MB, too large for %s to hold",
-                   tn_dtype_name(dtype), tn_shape_text(*shape).text, bytes / 1e6, device->name);
+                   "a dense %s tensor of shape %s needs %.0f MB, too large for %s to hold (%s)",
+                   tn_dtype_name(dtype), tn_shape_text(*shape).text, bytes / 1e6, device->name,
+                   tn_last_error());
 }
 
 tn_shape tn_shape_of_rank(const tn_shape *shape, int rank)
