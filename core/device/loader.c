@@ -30,8 +30,23 @@ static struct {
 static atomic_int backend_count;
 static plugin_file *files;
 static tn_status (*register_ops)(const tn_plugin *, const char *);
-/* Recursive, since a plugin's entry point may call the library. */
-static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+
+/* It nests, since a plugin's entry point may call the library. A recursive mutex would too, but a
+ * child of fork could not give that back. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static _Thread_local int lock_depth;
+
+static void take_lock(void)
+{
+    if (lock_depth++ == 0)
+        pthread_mutex_lock(&lock);
+}
+
+static void give_lock_back(void)
+{
+    if (--lock_depth == 0)
+        pthread_mutex_unlock(&lock);
+}
 
 void tn_loader_set_op_registrar(tn_status (*registrar)(const tn_plugin *, const char *))
 {
@@ -274,36 +289,20 @@ tn_status tn_plugins_discover(void)
     tn_status status = TN_OK;
     if (atomic_load(&finished))
         return status;
-    pthread_mutex_lock(&lock);
+    take_lock();
     if (!started) {
         started = true;
         status = load_search_path();
         started = !status;
         atomic_store(&finished, started);
     }
-    pthread_mutex_unlock(&lock);
+    give_lock_back();
     return status;
-}
-
-static void before_fork(void)
-{
-    pthread_mutex_lock(&lock);
-}
-
-static void after_fork(void)
-{
-    pthread_mutex_unlock(&lock);
-}
-
-/* A recursive mutex knows its owner by an id, which the child's thread does not have. */
-static void start_child(void)
-{
-    lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 }
 
 void tn_loader_watch_for_fork(void)
 {
-    pthread_atfork(before_fork, after_fork, start_child);
+    pthread_atfork(take_lock, give_lock_back, give_lock_back);
 }
 
 tn_status tn_plugin_load_optional(const char *name)
@@ -323,9 +322,9 @@ tn_status tn_plugin_load(const char *path)
         return tn_fail(TN_ERROR_ARGUMENT, "plugin_load: the path is NULL");
     if (tn_plugins_discover())
         return TN_ERROR_MEMORY;
-    pthread_mutex_lock(&lock);
+    take_lock();
     tn_status status = load_locked(path);
-    pthread_mutex_unlock(&lock);
+    give_lock_back();
     return status;
 }
 
@@ -354,9 +353,9 @@ tn_status tn_plugin_register(const tn_plugin *plugin, const char *label)
         return tn_fail(TN_ERROR_ARGUMENT, "plugin_register: the descriptor or its label is NULL");
     if (tn_plugins_discover())
         return TN_ERROR_MEMORY;
-    pthread_mutex_lock(&lock);
+    take_lock();
     tn_status status = register_locked(plugin, label);
-    pthread_mutex_unlock(&lock);
+    give_lock_back();
     return status ? tn_fail(status, "cannot register %s: %s", label, tn_last_error()) : TN_OK;
 }
 
@@ -379,7 +378,7 @@ const char *tn_backend_origin(const tn_backend *backend)
 bool tn_plugin_at(int position, const char **path, const char **refusal)
 {
     tn_plugins_discover();
-    pthread_mutex_lock(&lock);
+    take_lock();
     plugin_file *file = position < 0 ? NULL : files;
     for (; file && position > 0; position--)
         file = file->next;
@@ -387,7 +386,7 @@ bool tn_plugin_at(int position, const char **path, const char **refusal)
         *path = file->path;
     if (file && refusal)
         *refusal = file->refusal;
-    pthread_mutex_unlock(&lock);
+    give_lock_back();
     return file != NULL;
 }
 

@@ -180,7 +180,7 @@ tn_status tn_replace_file(const char *path, tn_status (*write)(FILE *stream, voi
                           void *context)
 {
     char room[PATH_MAX];
-    const char *target = NULL;
+    const char *target = "";
     draft d = {.descriptor = -1};
     tn_status status = open_folder(path, room, &d.folder, &target);
     if (status)

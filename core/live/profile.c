@@ -1,7 +1,6 @@
 /* The profiler's interceptor, and its public calls. */
 #include "live/profile.h"
 
-#include "base/fork.h"
 #include "base/rows.h"
 #include "base/settings.h"
 
@@ -14,7 +13,7 @@ static atomic_bool running;
 static atomic_int reporter; /* the process that prints at exit */
 static _Atomic double began;
 static tn_rows known_work; /* by op and signature */
-TN_FORK_SAFE_MUTEX(lock);
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static tn_status intercept(tn_invocation *invocation);
 
@@ -177,9 +176,15 @@ static void after_fork(void)
     pthread_mutex_unlock(&lock);
 }
 
+static void start_child(void)
+{
+    tn_trace_file_abandon();
+    after_fork();
+}
+
 void tn_profile_prepare(void)
 {
-    pthread_atfork(before_fork, after_fork, tn_trace_file_abandon);
+    pthread_atfork(before_fork, after_fork, start_child);
     tn_set_interceptor(TN_INTERCEPT_PROFILE, intercept);
 }
 

@@ -16,7 +16,7 @@ static struct {
     const char *folder;
     long long serial; /* tells apart two processes that get one id */
 } published;
-TN_FORK_SAFE_MUTEX(lock);
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static void save_for_folder(bool complete)
 {
@@ -235,6 +235,7 @@ static void start_child(void)
 {
     if (published.folder)
         clear();
+    after_fork();
 }
 
 __attribute__((constructor(TN_FORK_TALLY))) static void watch_for_fork(void)
