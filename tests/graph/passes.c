@@ -210,3 +210,17 @@ Test(passes, an_optimiser_uses_each_gradient_at_once_but_not_after_a_bad_label)
     tn_optimizer_free(early.optimizer);
     tn_optimizer_free(late.optimizer);
 }
+
+Test(passes, a_bad_index_is_an_error_unless_nothing_needs_what_it_reads)
+{
+    tn_tensor *bad = INTEGER_VECTOR(TN_INT64, 7), *x = begin_with(TN_SHAPE(3));
+    tn_take(x, bad, 0);
+    tn_graph *unused = end_with(tn_negative(x));
+    x = begin_with(TN_SHAPE(3));
+    tn_graph *used = end_with(tn_multiply(tn_take(x, bad, 0), tn_scalar(0)));
+    x = VECTOR(TN_FLOAT32, 1, 2, 3);
+    EXPECT_ERROR(run_on(used, x), TN_ERROR_INDEX, "index 7");
+    EXPECT_VALUES(run_on(unused, x), -1, -2, -3);
+    ASSERT_OK(tn_graph_skip_passes(unused, "dead"));
+    EXPECT_ERROR(run_on(unused, x), TN_ERROR_INDEX, "index 7");
+}
