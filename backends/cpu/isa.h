@@ -3,6 +3,7 @@
 #define TENON_CPU_ISA_H
 
 #include "chain.h"
+#include "named/convolution_loops.h"
 #include "named/loops.h"
 #include "named/sparse_loops.h"
 
@@ -80,6 +81,7 @@ typedef struct cpu_isa {
 
     const cpu_row_loops *rows;
     const cpu_window_loops *windows;
+    const cpu_convolution_loops *convolution;
     const cpu_sparse_loops *sparse; /* for float32, then for float64 */
 } cpu_isa;
 

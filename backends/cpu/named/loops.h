@@ -81,21 +81,28 @@ typedef struct cpu_patch {
     int64_t first[2], counts[2];
 } cpu_patch;
 
+/* From `planes` contiguous planes to as many arrays, `step` apart, with `fill` for the padding. */
+typedef struct cpu_unfolding {
+    float *to;
+    const float *from;
+    int64_t planes, step;
+    float fill;
+} cpu_unfolding;
+
 /* Each works on one place of the kernel, in row-major order, in every window of a patch. The arrays
  * that are not planes have an element for each of those windows. */
 typedef struct cpu_window_loops {
-    void (*unfold)(const cpu_windows *windows, const cpu_patch *patch, int64_t place, float *to,
-                   const float *plane, float fill);
+    void (*unfold)(const cpu_windows *windows, const cpu_patch *patch, int64_t place,
+                   const cpu_unfolding *unfolding);
     /* Adds to the plane. */
     void (*fold)(const cpu_windows *windows, const cpu_patch *patch, int64_t place, float *plane,
                  const float *from);
     /* Where the plane holds the window's maximum, moves what is pending to the plane's gradient. */
     void (*claim)(const cpu_windows *windows, const cpu_patch *patch, int64_t place,
                   float *grad_plane, const float *plane, const float *maxima, float *pending);
-    /* A whole plane's max pool, and its gradient, for 2 by 2 windows that tile it from the corner.
-     */
-    void (*pool_squares)(const cpu_windows *windows, float *to, const float *plane);
-    void (*unpool_squares)(const cpu_windows *windows, float *grad_plane, const float *plane,
+    /* The max pool of whole planes, and its gradient, for 2 by 2 windows that tile them. */
+    void (*pool_squares)(const cpu_windows *windows, int64_t planes, float *to, const float *x);
+    void (*unpool_squares)(const cpu_windows *windows, int64_t planes, float *to, const float *x,
                            const float *grad);
 } cpu_window_loops;
 

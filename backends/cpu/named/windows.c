@@ -49,10 +49,11 @@ typedef struct plane_job {
     cpu_tiling tiling;
     const float *x, *grad;
     float *to;
+    int64_t planes, at_once; /* in all, and in an item */
 } plane_job;
 
 static tn_status run_planes(cpu_device *device, const tn_op_call *call, plane_job *job,
-                            int64_t planes, cpu_item run)
+                            cpu_item run)
 {
     tn_status status = TN_OK;
     job->loops = device->isa->windows;
@@ -63,7 +64,8 @@ static tn_status run_planes(cpu_device *device, const tn_op_call *call, plane_jo
         return status;
     const int64_t work = 4 * cpu_least(job->tiling.places, CPU_TASK_WORK) *
                          cpu_least(job->tiling.positions, CPU_TASK_WORK);
-    return cpu_run_items(device, planes, work, run, job);
+    return cpu_run_items(device, cpu_parts(job->planes, job->at_once), work * job->at_once, run,
+                         job);
 }
 
 /* ---- col2im ---- */
@@ -82,8 +84,10 @@ static void fold_plane(const void *context, int64_t plane, cpu_workspace *space)
 
 tn_status cpu_col2im(cpu_device *device, const tn_op_call *call)
 {
-    plane_job job = {.tiling = cpu_tile(cpu_windows_of(call->attributes, call->inputs[0]), 1)};
-    return run_planes(device, call, &job, cpu_span(call->inputs[0], 0, 2), fold_plane);
+    plane_job job = {.tiling = cpu_tile(cpu_windows_of(call->attributes, call->inputs[0]), 1),
+                     .planes = cpu_span(call->inputs[0], 0, 2),
+                     .at_once = 1};
+    return run_planes(device, call, &job, fold_plane);
 }
 
 /* ---- max_pool2d ---- */
@@ -91,9 +95,10 @@ tn_status cpu_col2im(cpu_device *device, const tn_op_call *call)
 static void find_maxima(const plane_job *job, const cpu_patch *patch, const float *plane, float *to,
                         float *spare)
 {
-    job->loops->unfold(&job->tiling.windows, patch, 0, to, plane, -INFINITY);
+    const cpu_windows *w = &job->tiling.windows;
+    job->loops->unfold(w, patch, 0, &(cpu_unfolding){to, plane, 1, 0, -INFINITY});
     for (int64_t place = 1; place < job->tiling.places; place++) {
-        job->loops->unfold(&job->tiling.windows, patch, place, spare, plane, -INFINITY);
+        job->loops->unfold(w, patch, place, &(cpu_unfolding){spare, plane, 1, 0, -INFINITY});
         job->maximum(to, to, spare, NULL, patch->counts[0] * patch->counts[1]);
     }
 }
@@ -107,15 +112,25 @@ static bool has_squares(const cpu_windows *w)
     return squares;
 }
 
+/* An item is as many planes as make a patch. */
+static void run_squares(const void *context, int64_t item, cpu_workspace *space)
+{
+    (void)space;
+    const plane_job *job = context;
+    const cpu_tiling *t = &job->tiling;
+    const int64_t first = item * job->at_once, count = cpu_least(job->at_once, job->planes - first);
+    const float *x = job->x + first * t->plane;
+    if (job->grad)
+        job->loops->unpool_squares(&t->windows, count, job->to + first * t->plane, x,
+                                   job->grad + first * t->positions);
+    else
+        job->loops->pool_squares(&t->windows, count, job->to + first * t->positions, x);
+}
+
 static void pool_plane(const void *context, int64_t plane, cpu_workspace *space)
 {
     const plane_job *job = context;
     const cpu_tiling *t = &job->tiling;
-    if (has_squares(&t->windows)) {
-        job->loops->pool_squares(&t->windows, job->to + plane * t->positions,
-                                 job->x + plane * t->plane);
-        return;
-    }
     for (int64_t number = 0, first, count; number < t->patches; number++) {
         const cpu_patch patch = cpu_patch_at(t, number, &first, &count);
         find_maxima(job, &patch, job->x + plane * t->plane, job->to + plane * t->positions + first,
@@ -128,11 +143,6 @@ static void unpool_plane(const void *context, int64_t plane, cpu_workspace *spac
     const plane_job *job = context;
     const cpu_tiling *t = &job->tiling;
     const float *x = job->x + plane * t->plane;
-    if (has_squares(&t->windows)) {
-        job->loops->unpool_squares(&t->windows, job->to + plane * t->plane, x,
-                                   job->grad + plane * t->positions);
-        return;
-    }
     float *to = memset(job->to + plane * t->plane, 0, (size_t)t->plane * sizeof *to);
     float *maxima = space->tiles[0], *pending = space->tiles[1];
     for (int64_t number = 0, first, count; number < t->patches; number++) {
@@ -166,8 +176,13 @@ static tn_status run_pool(cpu_device *device, const tn_op_call *call, const tn_t
         w.counts[axis] = tn_size(pooled, axis - 2);
     }
     plane_job job = {.maximum = device->isa->find_arithmetic(TN_OPCODE_MAXIMUM, TN_FLOAT32),
-                     .tiling = cpu_tile(w, POOL_PATCH)};
-    return run_planes(device, call, &job, cpu_span(x, 0, tn_rank(x) - 2), run);
+                     .tiling = cpu_tile(w, POOL_PATCH),
+                     .planes = cpu_span(x, 0, tn_rank(x) - 2),
+                     .at_once = 1};
+    if (!has_squares(&w))
+        return run_planes(device, call, &job, run);
+    job.at_once = cpu_parts(POOL_PATCH, job.tiling.positions);
+    return run_planes(device, call, &job, run_squares);
 }
 
 tn_status cpu_max_pool2d(cpu_device *device, const tn_op_call *call)

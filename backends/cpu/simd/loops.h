@@ -26,6 +26,7 @@ void FOR_ISA(float_product)(const cpu_product *product);
 void FOR_ISA(float_row_product)(const cpu_product *product);
 extern const cpu_row_loops FOR_ISA(rows);
 extern const cpu_window_loops FOR_ISA(windows);
+extern const cpu_convolution_loops FOR_ISA(convolution);
 extern const cpu_sparse_loops FOR_ISA(sparse)[2];
 
 /* Without fused multiply-adds, the opcodes exp and tanh come from SLEEF. */

@@ -24,5 +24,6 @@ const cpu_isa FOR_ISA(isa) = {
     .product_beats_blas = VECTOR_BYTES > 16,
     .rows = &FOR_ISA(rows),
     .windows = &FOR_ISA(windows),
+    .convolution = &FOR_ISA(convolution),
     .sparse = FOR_ISA(sparse),
 };

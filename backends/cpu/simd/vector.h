@@ -180,6 +180,29 @@ static inline bool all_lanes(mask_vector mask)
 #endif
 }
 
+/* Bit i is set if lane i is. */
+static inline uint32_t bits_of_lanes(mask_vector mask)
+{
+#if defined(__AVX512F__)
+    return _mm512_movepi32_mask((__m512i)mask);
+#elif defined(__AVX2__)
+    return (uint32_t)_mm256_movemask_ps((float_vector)mask);
+#elif defined(__SSE2__)
+    return (uint32_t)_mm_movemask_ps((float_vector)mask);
+#else
+    return (uint32_t)((mask[0] & 1) | (mask[1] & 2) | (mask[2] & 4) | (mask[3] & 8));
+#endif
+}
+
+/* Keeps the compiler from loading a value again for each of its uses. */
+static inline float_vector in_register(float_vector value)
+{
+#ifdef __AVX2__
+    __asm__("" : "+v"(value));
+#endif
+    return value;
+}
+
 /* Lane i of the result is lane sources[i] of `a` followed by `b`. */
 SPECIALISED float_vector shuffle_two(float_vector a, float_vector b, mask_vector sources)
 {
@@ -250,6 +273,18 @@ static inline void store_up_to(float *to, float_vector value, int64_t count)
         store_floats(to, value);
     else
         store_some_words(to, value, count);
+}
+
+/* Into the first half of the lanes. The others hold anything. */
+static inline float_vector load_half_vector(const float *from)
+{
+#if defined(__AVX512F__)
+    return _mm512_castps256_ps512(_mm256_loadu_ps(from));
+#elif defined(__AVX2__)
+    return _mm256_castps128_ps256(_mm_loadu_ps(from));
+#else
+    return (float_vector){from[0], from[1]};
+#endif
 }
 
 /* Swaps each part of `bytes`, a power of two from 4, with its neighbour. */

@@ -61,27 +61,42 @@ SPECIALISED void copy_rows(const reach *r, float *to, const float *plane, int64_
                  r->columns, stride);
 }
 
-static void unfold(const cpu_windows *windows, const cpu_patch *patch, int64_t place, float *to,
-                   const float *plane, float fill)
+static inline void fill_row(float *to, float value, int64_t count)
 {
+    if (count >= FLOAT_LANES) {
+        for (int64_t i = 0; i + FLOAT_LANES < count; i += FLOAT_LANES)
+            store_floats(to + i, broadcast_float(value));
+        store_floats(to + count - FLOAT_LANES, broadcast_float(value));
+        return;
+    }
+    for (int64_t i = 0; i < count; i++)
+        to[i] = value;
+}
+
+static void unfold(const cpu_windows *windows, const cpu_patch *patch, int64_t place,
+                   const cpu_unfolding *unfolding)
+{
+    const cpu_unfolding u = *unfolding;
     const reach r = reach_of(windows, patch, place);
     const int64_t count = patch->counts[0] * patch->counts[1];
     const int64_t end = r.rows ? r.in_patch + (r.rows - 1) * r.patch_step + r.columns : 0;
-    if (r.stride == 1 && r.plane_step == r.patch_step) /* one run, whose gaps are filled below */
-        copy_row(to + r.in_patch, plane + r.in_plane, end - r.in_patch, 1);
-    else if (r.stride == 1)
-        copy_rows(&r, to, plane, 1);
-    else if (r.stride == 2)
-        copy_rows(&r, to, plane, 2);
-    else
-        copy_rows(&r, to, plane, r.stride);
-    for (int64_t i = 0; i < r.in_patch; i++)
-        to[i] = fill;
-    for (int64_t column = r.columns; column < r.patch_step; column++)
-        for (int64_t i = r.in_patch + column; i < end; i += r.patch_step)
-            to[i] = fill;
-    for (int64_t i = end; i < count; i++)
-        to[i] = fill;
+    for (int64_t number = 0; number < u.planes; number++) {
+        const float *plane = u.from + number * windows->size[0] * windows->size[1];
+        float *to = u.to + number * u.step;
+        if (r.stride == 1 && r.plane_step == r.patch_step) /* one run, with gaps to be filled */
+            copy_row(to + r.in_patch, plane + r.in_plane, end - r.in_patch, 1);
+        else if (r.stride == 1)
+            copy_rows(&r, to, plane, 1);
+        else if (r.stride == 2)
+            copy_rows(&r, to, plane, 2);
+        else
+            copy_rows(&r, to, plane, r.stride);
+        fill_row(to, u.fill, r.in_patch);
+        for (int64_t column = r.columns; column < r.patch_step; column++)
+            for (int64_t i = r.in_patch + column; i < end; i += r.patch_step)
+                to[i] = u.fill;
+        fill_row(to + end, u.fill, count - end);
+    }
 }
 
 SPECIALISED void add_rows(const reach *r, float *plane, const float *from, int64_t stride)
@@ -129,85 +144,81 @@ static void claim(const cpu_windows *windows, const cpu_patch *patch, int64_t pl
     }
 }
 
-/* ---- Windows of 2 by 2. A vector that runs on into the next row is cheaper than a masked one, and
- * what it stores there is written over. Each is whole unless the plane ends. ---- */
+/* ---- Windows of 2 by 2. Each is two lanes of a vector from the upper row and of one from the
+ * lower. The last vector of a row overlaps the one before it, and a short row is masked. ---- */
 
-/* The four corners of a vector of windows, in row-major order. */
-SPECIALISED void load_squares(float_vector *corners, const float *plane, int64_t at, int64_t width,
-                              int64_t end)
+/* In both lanes of each window. */
+SPECIALISED float_vector maxima_of(float_vector upper, float_vector lower)
 {
+    const float_vector least = minimum_of_float(-upper, -lower);
+    return -minimum_of_float(least, swap_parts(least, 4));
+}
+
+/* `count` is that of the lanes in use. */
+SPECIALISED void pool_vector(float *to, const float *x, int64_t width, int64_t count)
+{
+    float_vector maxima = maxima_of(load_up_to(x, count), load_up_to(x + width, count));
+    maxima = shuffle_two(maxima, maxima, lane_numbers() * 2 % (int)FLOAT_LANES);
+    if (count == FLOAT_LANES)
+        memcpy(to, &maxima, VECTOR_BYTES / 2);
+    else
+        store_some_words(to, maxima, count / 2);
+}
+
+static void pool_squares(const cpu_windows *windows, int64_t planes, float *to, const float *x)
+{
+    const cpu_windows w = *windows;
+    const int64_t width = w.size[1], across = w.counts[1], last = across - FLOAT_LANES / 2;
+    for (int64_t plane = 0; plane < planes; plane++, x += w.size[0] % 2 * width) {
+        for (int64_t row = 0; row < w.counts[0]; row++, to += across, x += 2 * width) {
+            for (int64_t at = 0; at < last; at += FLOAT_LANES / 2)
+                pool_vector(to + at, x + 2 * at, width, FLOAT_LANES);
+            if (last >= 0)
+                pool_vector(to + last, x + 2 * last, width, FLOAT_LANES);
+            else
+                pool_vector(to, x, width, 2 * across);
+        }
+    }
+}
+
+SPECIALISED void unpool_vector(float *to, const float *x, const float *grad, int64_t width,
+                               int64_t count)
+{
+    const float_vector rows[] = {load_up_to(x, count), load_up_to(x + width, count)};
+    const float_vector maxima = maxima_of(rows[0], rows[1]);
+    const mask_vector is_second = -(lane_numbers() & 1);
+    float_vector pending =
+        count == FLOAT_LANES ? load_half_vector(grad) : load_up_to(grad, count / 2);
+    pending = shuffle_two(pending, pending, lane_numbers() >> 1) + 0; /* as a sum from +0 */
     UNROLLED
-    for (int64_t half = 0; half < 2; half++, at += width) {
-        const float_vector first = load_up_to(plane + at, cpu_greatest(end - at, 0));
-        const float_vector second =
-            end - at > FLOAT_LANES ? load_up_to(plane + at + FLOAT_LANES, end - at - FLOAT_LANES)
-                                   : first;
-        corners[2 * half] = shuffle_two(first, second, lane_numbers() * 2);
-        corners[2 * half + 1] = shuffle_two(first, second, lane_numbers() * 2 + 1);
+    for (int i = 0; i < 2; i++) {
+        const mask_vector ties = (rows[i] == maxima) | ~(rows[i] <= INFINITY); /* or is NaN */
+        const mask_vector beside = (mask_vector)swap_parts((float_vector)ties, 4);
+        store_up_to(to + i * width, only_where(ties & ~(beside & is_second), pending), count);
+        pending = only_where(~(ties | beside), pending);
     }
 }
 
-SPECIALISED float_vector maximum_of_corners(const float_vector *c)
-{
-    return -minimum_of_float(minimum_of_float(-c[0], -c[1]), minimum_of_float(-c[2], -c[3]));
-}
-
-static void pool_squares(const cpu_windows *w, float *to, const float *plane)
-{
-    const int64_t width = w->size[1], across = w->counts[1], windows = w->counts[0] * across;
-    for (int64_t row = 0; row < w->counts[0]; row++) {
-        for (int64_t column = 0; column < across; column += FLOAT_LANES) {
-            float_vector corners[4];
-            load_squares(corners, plane, 2 * (row * width + column), width, w->size[0] * width);
-            store_up_to(to + row * across + column, maximum_of_corners(corners),
-                        windows - row * across - column);
-        }
-    }
-}
-
-SPECIALISED void store_pairs(float *plane, int64_t at, int64_t end, const float_vector *sides)
-{
-    const mask_vector sources = (lane_numbers() >> 1) + (lane_numbers() & 1) * (int)FLOAT_LANES;
-    store_up_to(plane + at, shuffle_two(sides[0], sides[1], sources), cpu_greatest(end - at, 0));
-    if (end - at > FLOAT_LANES)
-        store_up_to(plane + at + FLOAT_LANES,
-                    shuffle_two(sides[0], sides[1], sources + (int)FLOAT_LANES / 2),
-                    end - at - FLOAT_LANES);
-}
-
-/* The upper or the lower row of the plane under a row of windows. */
-SPECIALISED void unpool_row(const cpu_windows *w, float *to, const float *plane, const float *grad,
-                            int64_t row, int64_t lower)
-{
-    const int64_t width = w->size[1], across = w->counts[1], end = w->size[0] * width;
-    for (int64_t column = 0; column < across; column += FLOAT_LANES) {
-        const int64_t at = 2 * (row * width + column), window = row * across + column;
-        float_vector corners[4],
-            pending = load_up_to(grad + window, w->counts[0] * across - window);
-        load_squares(corners, plane, at, width, end);
-        const float_vector maxima = maximum_of_corners(corners);
-        UNROLLED
-        for (int i = 0; i < 4; i++) {
-            const mask_vector wins =
-                (corners[i] == maxima) | ~(corners[i] <= INFINITY); /* or is NaN */
-            corners[i] = only_where(wins, pending) + 0;             /* as a sum from +0 */
-            pending = only_where(~wins, pending);
-        }
-        store_pairs(to, at + lower * width, end, corners + 2 * lower);
-    }
-    if (width % 2)
-        to[(2 * row + lower + 1) * width - 1] = 0;
-}
-
-static void unpool_squares(const cpu_windows *w, float *grad_plane, const float *plane,
+static void unpool_squares(const cpu_windows *windows, int64_t planes, float *to, const float *x,
                            const float *grad)
 {
-    for (int64_t row = 0; row < w->counts[0]; row++) {
-        unpool_row(w, grad_plane, plane, grad, row, 0);
-        unpool_row(w, grad_plane, plane, grad, row, 1);
+    const cpu_windows w = *windows;
+    const int64_t width = w.size[1], across = w.counts[1], last = across - FLOAT_LANES / 2;
+    const int64_t left_over = w.size[0] % 2 * width;
+    for (int64_t plane = 0; plane < planes; plane++, to += left_over, x += left_over) {
+        for (int64_t row = 0; row < w.counts[0]; row++) {
+            for (int64_t at = 0; at < last; at += FLOAT_LANES / 2)
+                unpool_vector(to + 2 * at, x + 2 * at, grad + at, width, FLOAT_LANES);
+            if (last >= 0)
+                unpool_vector(to + 2 * last, x + 2 * last, grad + last, width, FLOAT_LANES);
+            else
+                unpool_vector(to, x, grad, width, 2 * across);
+            if (width % 2)
+                to[width - 1] = to[2 * width - 1] = 0;
+            to += 2 * width, x += 2 * width, grad += across;
+        }
+        fill_row(to, 0, left_over);
     }
-    if (w->size[0] % 2)
-        memset(grad_plane + (w->size[0] - 1) * w->size[1], 0, (size_t)w->size[1] * sizeof(float));
 }
 
 const cpu_window_loops FOR_ISA(windows) = {unfold, fold, claim, pool_squares, unpool_squares};

@@ -189,26 +189,80 @@ Test(named, pools_of_2_by_2_are_right_at_every_width_with_ties_and_nan)
     }
 }
 
-static void expect_convolutions(tn_shape image, tn_shape weight, int64_t stride, int64_t padding)
+typedef struct convolution {
+    tn_shape image, weight;
+    int64_t stride, padding, dilation[2]; /* a dilation of 0 is 1 */
+    bool mostly_zeros;                    /* in the result's gradient */
+    bool infinities;                      /* in all three operands */
+} convolution;
+
+static tn_tensor *operand(const convolution *c, tn_shape shape)
 {
-    const int64_t *in = image.sizes, *kernel = weight.sizes;
-    const tn_attribute *geometry = WITH(LIST(kernel[2], kernel[3]), LIST(stride, stride),
-                                        LIST(padding, padding, padding, padding), LIST(1, 1),
-                                        LIST(in[2], in[3]), INTEGER(in[1] / kernel[1]));
-    tn_tensor *x = noise(1, image, TN_FLOAT32), *w = noise(2, weight, TN_FLOAT32);
-    tn_tensor *grad = NOISE(in[0], kernel[0], (in[2] + 2 * padding - kernel[2]) / stride + 1,
-                            (in[3] + 2 * padding - kernel[3]) / stride + 1);
-    EXPECT_RIGHT("convolve", geometry, x, w, NOISE(kernel[0]));
+    tn_tensor *x = noise(next_seed(), shape, TN_FLOAT32);
+    if (c->infinities)
+        cr_assert_eq(tn_set(x, TN_SHAPE(shape.sizes[0] - 1, 0, 0, 0), INFINITY), TN_OK);
+    return x;
+}
+
+static void expect_convolutions(convolution c)
+{
+    const int64_t *in = c.image.sizes, *kernel = c.weight.sizes, padding = c.padding;
+    tn_shape result = TN_SHAPE(in[0], kernel[0], 0, 0);
+    for (int axis = 0; axis < 2; axis++) {
+        c.dilation[axis] += c.dilation[axis] == 0;
+        const int64_t span = (kernel[2 + axis] - 1) * c.dilation[axis] + 1;
+        result.sizes[2 + axis] = (in[2 + axis] + 2 * padding - span) / c.stride + 1;
+    }
+    const tn_attribute *geometry =
+        WITH(LIST(kernel[2], kernel[3]), LIST(c.stride, c.stride),
+             LIST(padding, padding, padding, padding), LIST(c.dilation[0], c.dilation[1]),
+             LIST(in[2], in[3]), INTEGER(in[1] / kernel[1]));
+    tn_tensor *x = operand(&c, c.image), *w = operand(&c, c.weight), *grad = operand(&c, result);
+    if (c.mostly_zeros)
+        grad = tn_relu(tn_subtract(grad, tn_scalar(0.8)));
+    else
+        EXPECT_RIGHT("convolve", geometry, x, w, NOISE(kernel[0]));
     EXPECT_RIGHT("convolve_input_grad", geometry, w, grad);
     EXPECT_RIGHT("convolve_weight_grad", geometry, x, grad);
 }
 
+#define EXPECT_CONVOLUTIONS(...) expect_convolutions((convolution){.image = __VA_ARGS__})
+
 Test(named, convolutions_are_right_across_tiles)
 {
-    expect_convolutions(TN_SHAPE(2, 23, 17, 17), TN_SHAPE(3, 23, 3, 3), 1, 1); /* terms, rows */
-    expect_convolutions(TN_SHAPE(2, 2, 1, 601), TN_SHAPE(2, 1, 1, 5), 2, 0);   /* part of a row */
-    expect_convolutions(TN_SHAPE(35, 1, 4, 4), TN_SHAPE(259, 1, 3, 3), 1, 0);  /* images, outputs */
-    expect_convolutions(TN_SHAPE(1, 2, 16, 17), TN_SHAPE(2, 2, 15, 15), 1, 2); /* places */
+    EXPECT_CONVOLUTIONS(TN_SHAPE(1, 19, 29, 29), TN_SHAPE(2, 19, 3, 3), 1, 1); /* terms, rows */
+    EXPECT_CONVOLUTIONS(TN_SHAPE(2, 23, 9, 9), TN_SHAPE(3, 23, 3, 3), 2, 1);   /* terms to fold */
+    EXPECT_CONVOLUTIONS(TN_SHAPE(2, 2, 1, 1701), TN_SHAPE(2, 1, 1, 5), 2, 0);  /* part of a row */
+    EXPECT_CONVOLUTIONS(TN_SHAPE(35, 1, 4, 4), TN_SHAPE(259, 1, 3, 3), 1, 0);  /* images, outputs */
+    EXPECT_CONVOLUTIONS(TN_SHAPE(1, 2, 16, 17), TN_SHAPE(2, 2, 15, 15), 1, 2); /* places */
+    EXPECT_CONVOLUTIONS(TN_SHAPE(67, 2, 17, 17), TN_SHAPE(2, 1, 2, 1), 1, 0);  /* pieces */
+}
+
+Test(named, convolutions_are_right_where_places_share_strips)
+{
+    for (int64_t stride = 1; stride <= 3; stride++)
+        for (int64_t dilation = 1; dilation <= 4; dilation++)
+            EXPECT_CONVOLUTIONS(TN_SHAPE(1, 2, 31, 7), TN_SHAPE(5, 2, 5, 2), stride, 3,
+                                {dilation, 2});
+}
+
+Test(named, gradients_that_skip_zeros_are_right)
+{
+    EXPECT_CONVOLUTIONS(TN_SHAPE(1, 43, 6, 7), TN_SHAPE(67, 43, 2, 3), 1, 1,
+                        .mostly_zeros = true); /* channels, outputs */
+    EXPECT_CONVOLUTIONS(TN_SHAPE(1, 30, 2, 261), TN_SHAPE(16, 30, 2, 3), 1, 0,
+                        .mostly_zeros = true); /* windows */
+    EXPECT_CONVOLUTIONS(TN_SHAPE(17, 32, 4, 36), TN_SHAPE(32, 16, 1, 5), 2, 0,
+                        .mostly_zeros = true); /* groups, images */
+    EXPECT_CONVOLUTIONS(TN_SHAPE(1, 32, 10, 14), TN_SHAPE(16, 32, 2, 5), 2, 2, {3, 1},
+                        .mostly_zeros = true); /* long runs */
+}
+
+Test(named, an_infinity_meets_the_zeros_that_the_definition_has_and_no_others)
+{
+    for (int zeros = 0; zeros < 2; zeros++)
+        EXPECT_CONVOLUTIONS(TN_SHAPE(2, 16, 5, 7), TN_SHAPE(16, 16, 3, 3), 1, 1,
+                            .mostly_zeros = zeros, .infinities = true);
 }
 
 static void expect_attention(int64_t heads, int64_t queries, int64_t keys, bool causal,
