@@ -36,10 +36,15 @@ static const struct {
     tn_pass pass;
     tn_status (*run)(tn_tape *tape);
 } order[] = {
-    {TN_PASS_dead, tn_drop_dead_steps},      {TN_PASS_views, tn_fold_views},
-    {TN_PASS_common, tn_merge_common_steps}, {TN_PASS_dead, tn_drop_dead_steps},
-    {TN_PASS_constants, tn_mark_constants},  {TN_PASS_fuse, tn_fuse_maps},
-    {TN_PASS_epilogue, tn_fuse_epilogues},   {TN_PASS_order, tn_order_steps},
+    {TN_PASS_dead, tn_drop_dead_steps},
+    {TN_PASS_views, tn_fold_views},
+    {TN_PASS_common, tn_merge_common_steps},
+    {TN_PASS_dead, tn_drop_dead_steps},
+    {TN_PASS_pooling, tn_pool_before_relu},
+    {TN_PASS_constants, tn_mark_constants},
+    {TN_PASS_fuse, tn_fuse_maps},
+    {TN_PASS_epilogue, tn_fuse_epilogues},
+    {TN_PASS_order, tn_order_steps},
 };
 
 tn_status tn_run_passes(tn_tape *tape, uint32_t skipped)

@@ -6,7 +6,8 @@
 #include "graph/tape.h"
 
 #define TN_PASSES(X) \
-    X(lower) X(dead) X(common) X(views) X(constants) X(fuse) X(epilogue) X(order) X(memory)
+    X(lower) \
+    X(dead) X(common) X(views) X(pooling) X(constants) X(fuse) X(epilogue) X(order) X(memory)
 #define TN_PASS_ENUMERATOR(name) TN_PASS_##name,
 typedef enum tn_pass { TN_PASSES(TN_PASS_ENUMERATOR) TN_PASS_END } tn_pass;
 
@@ -21,6 +22,7 @@ tn_status tn_run_passes(tn_tape *tape, uint32_t skipped);
 tn_status tn_drop_dead_steps(tn_tape *tape);
 tn_status tn_merge_common_steps(tn_tape *tape);
 tn_status tn_fold_views(tn_tape *tape);
+tn_status tn_pool_before_relu(tn_tape *tape);
 tn_status tn_mark_constants(tn_tape *tape);
 tn_status tn_fuse_maps(tn_tape *tape);
 tn_status tn_fuse_epilogues(tn_tape *tape);

@@ -143,8 +143,8 @@ typedef struct tn_graph_stats {
 /* The figures of this moment. */
 TN_API tn_status tn_graph_get_stats(tn_graph *graph, tn_graph_stats *stats);
 
-/* Switches passes off, in place of TENON_SKIP_PASSES: names between commas, from lower, dead,
- * common, views, constants, fuse, epilogue and memory. Without `lower` a graph runs op by op. */
+/* Switches passes off, in place of TENON_SKIP_PASSES: names between commas, from the manual's
+ * table of passes. Without `lower` a graph runs op by op. */
 TN_API tn_status tn_graph_skip_passes(tn_graph *graph, const char *names);
 
 /* ---- Listings and files ---- */

@@ -1,6 +1,8 @@
 /* What the passes save. That they change no result is for `tenon check --suite graphs`. */
 #include "graph/graphs.h"
 
+#include <math.h>
+
 GRAPH_SUITE(passes);
 
 static int64_t steps_without(tn_graph *graph, const char *skipped, tn_tensor *x)
@@ -83,6 +85,59 @@ Test(passes, dead_common_and_copying_steps_go)
     EXPECT_COUNT(steps_without(graph, "dead", x), 5);
     EXPECT_COUNT(steps_without(graph, "common", x), 3);
     EXPECT_COUNT(steps_without(graph, "views,epilogue", x), 3);
+}
+
+/* Each window's gradient is its weight. */
+static tn_graph *pooled_with_gradient(tn_tensor *weights)
+{
+    tn_tensor *x = tn_parameter(begin_with(TN_SHAPE(1, 2, 200))), *gradient;
+    tn_tensor *pooled = tn_max_pool2d(tn_relu(x), TN_SHAPE(2), NULL);
+    ASSERT_OK(tn_grad(total(tn_multiply(pooled, weights)), &x, 1, NULL, &gradient));
+    tn_trace_keep("pooled", tn_detach(pooled));
+    return end_with(gradient);
+}
+
+static tn_tensor *first_columns(tn_tensor *x, int64_t count)
+{
+    return tn_slice(x, TN_CUTS(TN_WHOLE, TN_WHOLE, TN_RANGE(0, count)));
+}
+
+Test(passes, a_pool_goes_before_its_relu)
+{
+    tn_tensor *x = tn_zeros(TN_SHAPE(1, 2, 200), TN_FLOAT32);
+    tn_tensor *windows = VECTOR(TN_FLOAT32, -1, 3, -2, -1, 5, NAN, 3, 2, -3, -4, 9, NAN);
+    ASSERT_OK(tn_assign(first_columns(x, 6), tn_reshape(windows, TN_SHAPE(1, 2, 6))));
+    tn_graph *graph = pooled_with_gradient(tn_add(counting(TN_SHAPE(100)), tn_scalar(1)));
+    int64_t bytes[2];
+    for (int skipped = 0; skipped < 2; skipped++) {
+        ASSERT_OK(tn_graph_skip_passes(graph, skipped ? "pooling,memory" : "memory"));
+        EXPECT_VALUES(first_columns(run_on(graph, x), 6), 0, 1, 0, 0, 0, 3, 0, 0, 0, 0, 0, 0);
+        EXPECT_VALUES(first_columns(tn_graph_value(graph, "pooled"), 3), 3, 0, NAN);
+        bytes[skipped] = stats_of(graph).scratch_bytes;
+    }
+    /* Two buffers, of the ReLU's result and of its gradient, go from 400 elements to 100. */
+    cr_expect_geq(bytes[1] - bytes[0], 2 * sizeof(float) * 300);
+}
+
+Test(passes, a_pool_with_a_window_in_the_padding_stays_after_its_relu)
+{
+    const tn_pool_options options = {.padding = TN_SHAPE(1, 0), .dilation = TN_SHAPE(2, 1)};
+    tn_tensor *x = begin_with(TN_SHAPE(1, 1, 2));
+    tn_graph *graph = end_with(tn_max_pool2d(tn_relu(x), TN_SHAPE(2), &options));
+    EXPECT_VALUES(run_on(graph, counting(TN_SHAPE(1, 1, 2))), -INFINITY);
+}
+
+Test(passes, a_relu_whose_input_is_overwritten_keeps_its_gradient)
+{
+    tn_tensor *given = tn_copy(begin_with(TN_SHAPE(1, 2, 2))), *gradient;
+    tn_tensor *x = tn_parameter(given), *pooled = tn_max_pool2d(tn_relu(x), TN_SHAPE(2), NULL);
+    tn_set_grad_mode(false);
+    ASSERT_OK(tn_assign(x, tn_negative(x)));
+    tn_set_grad_mode(true);
+    ASSERT_OK(tn_grad(total(tn_square(pooled)), &x, 1, NULL, &gradient));
+    tn_trace_keep("negated", tn_detach(x));
+    tn_graph *graph = end_with(gradient);
+    EXPECT_VALUES(run_on(graph, counting(TN_SHAPE(1, 2, 2))), 0, 0, 0, 6);
 }
 
 Test(passes, constants_are_made_once)
