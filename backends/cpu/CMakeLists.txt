@@ -8,7 +8,7 @@ tenon_add_backend(cpu
     reduce.c
     named/attention.c named/convolution.c named/named.c named/normalization.c named/scan.c
     named/merge.c named/softmax.c named/sort.c named/sparse.c named/table.c named/windows.c
-    named/convolution_skipping.c named/convolution_strips.c)
+    named/convolution_skipping.c named/convolution_strips.c named/pooling.c)
 target_include_directories(tenon_cpu SYSTEM PRIVATE ${TENON_CBLAS_INCLUDE_DIR})
 target_compile_options(tenon_cpu PRIVATE -fno-strict-aliasing)
 target_compile_definitions(tenon_cpu PRIVATE CPU_SANITIZED=$<BOOL:${TENON_SANITIZE}>)

@@ -200,13 +200,9 @@ tn_tensor *tn_max_pool2d(tn_tensor *x, tn_shape kernel_size, const tn_pool_optio
 
 /* ---- avg_pool2d ---- */
 
-static tn_tensor *avg_pool2d_lower(const tn_op_call *call)
+/* Padding that counts is input, for the divisor. What ceil_mode adds to it never counts. */
+static tn_tensor *divisors(const tn_op_call *call, pooling p)
 {
-    pooling p;
-    pose(call, &p);
-    tn_tensor *x = tn_reshape(call->inputs[0], p.image);
-    tn_tensor *sums = tn_sum(tn_im2col(x, p.geometry, 0), TN_AXES(2, 3), false);
-    /* Padding that counts is input, for the divisor. What ceil_mode adds to it never counts. */
     for (int axis = 0; call->attributes[COUNT_INCLUDE_PAD].integer && axis < 2; axis++) {
         int64_t *padding = p.geometry[TN_PADDING].list.sizes + axis;
         int64_t after = padding[2] < padding[0] ? padding[2] : padding[0];
@@ -214,9 +210,27 @@ static tn_tensor *avg_pool2d_lower(const tn_op_call *call)
         padding[0] = 0;
         padding[2] -= after;
     }
-    tn_tensor *counts =
-        tn_sum(tn_astype(coverage(p.geometry, tn_dtype_of(x)), TN_INT32), TN_AXES(2, 3), false);
-    return tn_reshape(tn_divide(sums, counts), p.result);
+    return tn_sum(tn_astype(coverage(p.geometry, TN_FLOAT32), TN_INT32), TN_AXES(2, 3), false);
+}
+
+static tn_tensor *avg_pool2d_lower(const tn_op_call *call)
+{
+    pooling p;
+    pose(call, &p);
+    tn_tensor *x = tn_reshape(call->inputs[0], p.image);
+    tn_tensor *sums = tn_sum(tn_im2col(x, p.geometry, 0), TN_AXES(2, 3), false);
+    return tn_reshape(tn_divide(sums, divisors(call, p)), p.result);
+}
+
+static tn_tensor *avg_pool2d_vjp(const tn_op_call *call, int input)
+{
+    pooling p;
+    pose(call, &p);
+    const int64_t *n = p.batched_result.sizes, *kernel = p.geometry[TN_KERNEL_SIZE].list.sizes;
+    tn_tensor *grad = tn_reshape(call->grads[0], TN_SHAPE(n[0], n[1], 1, 1, n[2], n[3]));
+    tn_tensor *shares = tn_broadcast_to(tn_divide(grad, divisors(call, p)),
+                                        TN_SHAPE(n[0], n[1], kernel[0], kernel[1], n[2], n[3]));
+    return tn_reshape(tn_col2im(shares, p.geometry), *tn_input_shape(call, input));
 }
 
 static void avg_pool2d_samples(tn_sampler *sampler)
@@ -226,9 +240,9 @@ static void avg_pool2d_samples(tn_sampler *sampler)
 }
 
 TN_BUILTIN(avg_pool2d, .summary = "the mean of each window of the last two axes", .input_count = 1,
-           TN_ATTRIBUTES(avg_attributes), .flags = TN_OP_INLINE | TN_OP_EXACT_SUMS,
-           .dtypes = TN_FLOATS, .infer = pool_infer, .lower = avg_pool2d_lower,
-           .samples = avg_pool2d_samples);
+           TN_ATTRIBUTES(avg_attributes), .flags = TN_OP_EXACT_SUMS, .dtypes = TN_FLOATS,
+           .infer = pool_infer, .lower = avg_pool2d_lower, .vjp = avg_pool2d_vjp,
+           .saves = TN_SAVES_NOTHING, .samples = avg_pool2d_samples);
 
 tn_tensor *tn_avg_pool2d(tn_tensor *x, tn_shape kernel_size, const tn_pool_options *given)
 {

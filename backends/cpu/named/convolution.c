@@ -12,40 +12,95 @@ tn_status cpu_run_convolution(const cpu_convolution *c, int64_t items, cpu_item 
                          run, job);
 }
 
+tn_status cpu_sum_weight_grad(cpu_convolution *c, tn_tensor *total, int64_t parts, int64_t blocks,
+                              cpu_item run, const void *job)
+{
+    tn_status status = TN_OK;
+    tn_tensor *partials = cpu_partials(total, parts);
+    c->weight = cpu_dense(partials, &status);
+    if (status == TN_OK)
+        status = cpu_run_convolution(c, parts * c->groups * blocks, run, job);
+    return status == TN_OK ? cpu_add_partials(total, partials) : status;
+}
+
+/* Small planes would leave vectors part empty, and use each weight only a few times. Where there is
+ * work enough to pay for two transposes, the batch becomes the last axis. That is one wide image,
+ * in which a pixel's neighbour lies a batch further on. */
+static bool interleaves(const cpu_convolution *c, bool gives_weight)
+{
+    enum { WORK_FOR_A_MOVE = 256 };
+    const int64_t enough = c->device->isa->convolution->lanes * (gives_weight ? 4 : 2);
+    return c->batch > 1 && c->tiling.positions < enough && c->tiling.windows.stride[1] == 1 &&
+           c->terms * c->outputs / (c->channels + c->outputs) >= WORK_FOR_A_MOVE;
+}
+
+/* The operand that is computed, if it is the image or the result, and where it is computed. */
+typedef struct output {
+    tn_tensor *wanted, *interleaved;
+} output;
+
+static float *interleave(tn_tensor *x, output *out, tn_status *status)
+{
+    tn_tensor *moved = tn_permute_dims(x, TN_AXES(1, 2, 3, 0));
+    if (x == out->wanted)
+        moved = out->interleaved = tn_empty(tn_shape_of(moved), TN_FLOAT32);
+    return cpu_dense(moved, status);
+}
+
+static tn_status deliver(const output *out, tn_status status)
+{
+    if (status != TN_OK || !out->interleaved)
+        return status;
+    return tn_assign(out->wanted, tn_permute_dims(out->interleaved, TN_AXES(3, 0, 1, 2)));
+}
+
 /* Sets all but the weight. */
 static tn_status pose(cpu_device *device, const tn_op_call *call, tn_tensor *image,
-                      tn_tensor *result, cpu_convolution *c)
+                      tn_tensor *result, cpu_convolution *c, output *out)
 {
-    *c = (cpu_convolution){device, cpu_tile(cpu_windows_of(call->attributes, result), 1),
-                           tn_size(image, 0), .groups = call->attributes[CPU_GROUPS].integer};
+    cpu_windows w = cpu_windows_of(call->attributes, result);
+    *out = (output){.wanted = call->outputs[0]};
+    *c = (cpu_convolution){device, cpu_tile(w, 1), tn_size(image, 0),
+                           .groups = call->attributes[CPU_GROUPS].integer};
     if (c->tiling.places == 1 && c->tiling.positions == c->tiling.plane)
         return TN_ERROR_UNSUPPORTED; /* one plain product, which matmul tiles better */
     c->channels = tn_size(image, 1) / c->groups;
     c->outputs = tn_size(result, 1) / c->groups;
     c->terms = c->channels * c->tiling.places;
     tn_status status = TN_OK;
-    c->image = cpu_dense(image, &status);
-    c->result = cpu_dense(result, &status);
+    if (!interleaves(c, out->wanted != image && out->wanted != result)) {
+        c->image = cpu_dense(image, &status);
+        c->result = cpu_dense(result, &status);
+        return status;
+    }
+    w.size[1] *= c->batch, w.counts[1] *= c->batch;
+    w.padding[1] *= c->batch, w.dilation[1] *= c->batch;
+    c->tiling = cpu_tile(w, 1);
+    c->batch = 1;
+    c->image = interleave(image, out, &status);
+    c->result = interleave(result, out, &status);
     return status;
 }
 
 tn_status cpu_convolve(cpu_device *device, const tn_op_call *call)
 {
     cpu_convolution c;
-    tn_status status = pose(device, call, call->inputs[0], call->outputs[0], &c);
+    output out;
+    tn_status status = pose(device, call, call->inputs[0], call->outputs[0], &c, &out);
     c.weight = cpu_dense(call->inputs[1], &status);
     const float *bias = cpu_dense(call->inputs[2], &status);
-    return status == TN_OK ? cpu_convolve_strips(&c, bias) : status;
+    return status == TN_OK ? deliver(&out, cpu_convolve_strips(&c, bias)) : status;
 }
 
 tn_status cpu_convolve_weight_grad(cpu_device *device, const tn_op_call *call)
 {
     cpu_convolution c;
-    const tn_status status = pose(device, call, call->inputs[0], call->inputs[1], &c);
+    output out;
+    const tn_status status = pose(device, call, call->inputs[0], call->inputs[1], &c, &out);
     if (status != TN_OK)
         return status;
-    return cpu_skipping_pays(&c) ? cpu_weight_grad_skipping(&c, call->outputs[0])
-                                 : cpu_weight_grad_strips(&c, call->outputs[0]);
+    return cpu_skipping_pays(&c) ? cpu_weight_grad_skipping(&c, out.wanted)
+                                 : cpu_weight_grad_strips(&c, out.wanted);
 }
 
 /* ---- The input's gradient, for any stride and weight: tiles of im2col's matrix, folded ---- */
@@ -89,9 +144,8 @@ static void fold_channels(const void *context, int64_t item, cpu_workspace *spac
 
 static tn_status input_grad_by_folding(const cpu_convolution *c, tn_tensor *weight)
 {
-    folding job = {
-        *c, .block = cpu_even_part(c->channels, cpu_greatest(TILE_TERMS / c->tiling.places, 1))};
-    job.blocks = cpu_parts(c->channels, job.block);
+    const int64_t block = cpu_greatest(TILE_TERMS / c->tiling.places, 1);
+    folding job = {*c, block, cpu_parts(c->channels, block)};
     job.c.tiling = cpu_tile(c->tiling.windows, TILE_WINDOWS);
     tn_status status = cpu_prepare_multiply(c->device->isa);
     weight = tn_reshape(weight, TN_SHAPE(c->groups, c->outputs, c->terms));
@@ -124,21 +178,24 @@ static tn_status input_grad_by_reversal(const cpu_convolution *c, tn_tensor *wei
     return status == TN_OK ? cpu_convolve_strips(&back, NULL) : status;
 }
 
-tn_status cpu_convolve_input_grad(cpu_device *device, const tn_op_call *call)
+static tn_status input_grad(const cpu_convolution *c, tn_tensor *weight)
 {
-    cpu_convolution c;
-    tn_tensor *weight = call->inputs[0];
-    tn_status status = pose(device, call, call->outputs[0], call->inputs[1], &c);
-    c.weight = cpu_dense(weight, &status);
-    if (status != TN_OK)
-        return status;
-    const cpu_tiling *t = &c.tiling;
-    if (!cpu_are_finite(&c, c.weight, tn_element_count(weight)))
-        return input_grad_by_folding(&c, weight);
-    if (cpu_skipping_pays(&c))
-        return cpu_input_grad_skipping(&c);
+    const cpu_tiling *t = &c->tiling;
+    if (!cpu_are_finite(c, c->weight, tn_element_count(weight)))
+        return input_grad_by_folding(c, weight);
+    if (cpu_skipping_pays(c))
+        return cpu_input_grad_skipping(c);
     /* With little padding and a large kernel, most of the reversal's terms would be zeros. */
     const bool reverses =
         t->windows.stride[0] == 1 && t->windows.stride[1] == 1 && t->plane / 2 <= t->positions;
-    return reverses ? input_grad_by_reversal(&c, weight) : input_grad_by_folding(&c, weight);
+    return reverses ? input_grad_by_reversal(c, weight) : input_grad_by_folding(c, weight);
+}
+
+tn_status cpu_convolve_input_grad(cpu_device *device, const tn_op_call *call)
+{
+    cpu_convolution c;
+    output out;
+    tn_status status = pose(device, call, call->outputs[0], call->inputs[1], &c, &out);
+    c.weight = cpu_dense(call->inputs[0], &status);
+    return status == TN_OK ? deliver(&out, input_grad(&c, call->inputs[0])) : status;
 }

@@ -34,15 +34,14 @@ static inline bool cpu_are_finite(const cpu_convolution *c, const float *x, int6
     return isfinite(c->device->isa->rows->sum(x, count));
 }
 
-/* The least size of part that cuts `total` into as few as parts of `most` would. */
-static inline int64_t cpu_even_part(int64_t total, int64_t most)
-{
-    return cpu_parts(total, cpu_parts(total, most));
-}
-
 /* Shares the convolution's work among the items. */
 tn_status cpu_run_convolution(const cpu_convolution *c, int64_t items, cpu_item run,
                               const void *job);
+
+/* Makes c->weight room for `parts` partial gradients, runs `blocks` items for each group of each,
+ * and adds them up. */
+tn_status cpu_sum_weight_grad(cpu_convolution *c, tn_tensor *total, int64_t parts, int64_t blocks,
+                              cpu_item run, const void *job);
 
 /* ---- convolution_strips.c ---- */
 

@@ -249,10 +249,5 @@ tn_status cpu_weight_grad_skipping(const cpu_convolution *c, tn_tensor *total)
     plan_skipping(c, &job);
     job.images = cpu_parts(c->batch, cpu_parts(CPU_WANTED_ITEMS, c->groups * job.blocks));
     const int64_t parts = cpu_parts(c->batch, job.images);
-    tn_status status = TN_OK;
-    tn_tensor *partials = cpu_partials(total, parts);
-    job.c.weight = cpu_dense(partials, &status);
-    if (status == TN_OK)
-        status = cpu_run_convolution(c, parts * c->groups * job.blocks, weight_grad_block, &job);
-    return status == TN_OK ? cpu_add_partials(total, partials) : status;
+    return cpu_sum_weight_grad(&job.c, total, parts, job.blocks, weight_grad_block, &job);
 }

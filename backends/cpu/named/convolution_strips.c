@@ -1,6 +1,4 @@
-/* Convolution and its weight's gradient, as products with strips of the image that stay in cache.
- * A strip is a row of im2col's matrix for a patch of windows, and runs on for some rows of windows
- * below it. The places further down the kernel then find their rows in it, at an offset. */
+/* Convolution and its weight's gradient, as products with strips of the image. */
 #include "convolution.h"
 
 #include <string.h>
@@ -8,93 +6,54 @@
 enum {
     MOST_TERMS = 160, /* a tile of columns for so many stays in L1 */
     MOST_OUTPUTS = 128,
-    MOST_BELOW = 1024, /* the elements of a strip past its patch */
-    LINE_FLOATS = 16,
 };
 
 /* A block is the terms of one product: whole channels, or some places of one. */
 typedef struct strip_job {
     cpu_convolution c;
     const float *bias;
-    int64_t channels, places;     /* of a block */
+    cpu_strips strips;
+    int64_t channels;             /* of a block */
     int64_t place_blocks, blocks; /* for a channel, and in all */
-    int64_t period,
-        shift;     /* a place shares with that `period` before it, `shift` rows further on */
-    int64_t strip; /* from one to the next */
     int64_t outputs, output_blocks;
     /* For the weight's gradient. A piece is a patch of some images, and a part some pieces. */
     int64_t images, pieces, pieces_of_part;
 } strip_job;
 
-static int64_t common_divisor(int64_t a, int64_t b)
-{
-    while (b) {
-        const int64_t rest = a % b;
-        a = b, b = rest;
-    }
-    return a;
-}
-
-static strip_job plan_strips(const cpu_convolution *c, int64_t most_windows)
+static strip_job plan_blocks(const cpu_convolution *c, int64_t most_windows)
 {
     strip_job job = {.c = *c};
-    const cpu_tiling *t = &job.c.tiling;
-    const cpu_windows *w = &t->windows;
+    const int64_t places = c->tiling.places;
     job.c.tiling = cpu_tile(c->tiling.windows, most_windows);
-    job.places = cpu_even_part(t->places, MOST_TERMS);
-    job.place_blocks = cpu_parts(t->places, job.places);
-    job.channels = cpu_even_part(c->channels, cpu_greatest(MOST_TERMS / t->places, 1));
+    job.strips = cpu_plan_strips(&job.c.tiling, MOST_TERMS);
+    job.place_blocks = cpu_parts(places, job.strips.places);
+    job.channels = cpu_even_part(c->channels, cpu_greatest(MOST_TERMS / places, 1));
     job.blocks = cpu_parts(c->channels, job.channels) * job.place_blocks;
-
-    const int64_t divisor = common_divisor(w->stride[0], w->dilation[0]);
-    job.period = w->stride[0] / divisor * w->kernel[1];
-    job.shift = w->dilation[0] / divisor;
-    int64_t below = (job.places - 1) / job.period * job.shift * t->extents[1];
-    if (job.shift >= t->extents[0] || below > MOST_BELOW)
-        job.period = job.places, below = 0;
-    /* An odd number of cache lines, so that strips do not fall into the same sets. */
-    job.strip = (cpu_parts(t->extents[0] * t->extents[1] + below, LINE_FLOATS) | 1) * LINE_FLOATS;
     return job;
 }
 
 typedef struct block {
-    int64_t channel, channels, place, places;
-    int64_t term, terms;
+    int64_t channel, channels, place, term, terms;
 } block;
 
 static block block_at(const strip_job *job, int64_t number)
 {
+    const int64_t places = job->c.tiling.places;
     block b = {.channel = number / job->place_blocks * job->channels,
-               .place = number % job->place_blocks * job->places};
+               .place = number % job->place_blocks * job->strips.places};
     b.channels = cpu_least(job->channels, job->c.channels - b.channel);
-    b.places = cpu_least(job->places, job->c.tiling.places - b.place);
-    b.term = b.channel * job->c.tiling.places + b.place;
-    b.terms = b.channels * b.places;
+    b.term = b.channel * places + b.place;
+    b.terms = b.channels * cpu_least(job->strips.places, places - b.place);
     return b;
 }
 
-/* Gives each term of the block its offset, and returns the floats that the strips take. */
-static int64_t lay_strips(const strip_job *job, int64_t slab, const cpu_patch *patch,
-                          const block *b, float *strips, int32_t *offsets)
+static int64_t lay_block(const strip_job *job, int64_t slab, const cpu_patch *patch, const block *b,
+                         float *to, int32_t *offsets)
 {
     const cpu_convolution *c = &job->c;
-    int64_t used = 0;
-    for (int64_t i = 0; i < cpu_least(job->period, b->places); i++) {
-        cpu_patch tall = *patch;
-        offsets[i] = (int32_t)used;
-        for (int64_t later = i + job->period; later < b->places; later += job->period) {
-            tall.counts[0] += job->shift;
-            offsets[later] = (int32_t)(used + (tall.counts[0] - patch->counts[0]) * tall.counts[1]);
-        }
-        c->device->isa->windows->unfold(&c->tiling.windows, &tall, b->place + i,
-                                        &(cpu_unfolding){strips + used,
-                                                         cpu_image_plane(c, slab, b->channel),
-                                                         b->channels, job->strip, .fill = 0});
-        used += b->channels * job->strip;
-    }
-    for (int64_t i = b->places; i < b->terms; i++)
-        offsets[i] = offsets[i - b->places] + (int32_t)job->strip;
-    return used;
+    const cpu_unfolding planes = {to, cpu_image_plane(c, slab, b->channel), b->channels, .fill = 0};
+    return cpu_lay_strips(c->device->isa->windows, &c->tiling, &job->strips, patch, b->place,
+                          planes, offsets);
 }
 
 /* ---- The convolution. An item is some outputs for a patch of a slab. ---- */
@@ -118,7 +77,7 @@ static void convolve_patch(const void *context, int64_t item, cpu_workspace *spa
                                   .offsets = offsets};
     for (int64_t number = 0; number < job->blocks; number++) {
         const block b = block_at(job, number);
-        lay_strips(job, slab, &patch, &b, space->tiles[0], offsets);
+        lay_block(job, slab, &patch, &b, space->tiles[0], offsets);
         product.depth = b.terms;
         product.left = c->weight + filter * c->terms + b.term;
         const float *bias = job->bias && number + 1 == job->blocks ? job->bias + filter : NULL;
@@ -129,7 +88,7 @@ static void convolve_patch(const void *context, int64_t item, cpu_workspace *spa
 tn_status cpu_convolve_strips(const cpu_convolution *c, const float *bias)
 {
     enum { MOST_WINDOWS = 512, FEWEST_OUTPUTS = 32, ROWS_AT_ONCE = 4 };
-    strip_job job = plan_strips(c, MOST_WINDOWS);
+    strip_job job = plan_blocks(c, MOST_WINDOWS);
     job.bias = bias;
     const int64_t pieces = c->batch * c->groups * job.c.tiling.patches;
     const int64_t share = c->outputs / cpu_parts(CPU_WANTED_ITEMS, pieces);
@@ -167,8 +126,8 @@ static void weight_grad_block(const void *context, int64_t item, cpu_workspace *
         cpu_segments images = {cpu_least(job->images, c->batch - image),
                                c->groups * c->outputs * t->positions, 0};
         for (int64_t i = 0; i < images.count; i++)
-            images.right_step = lay_strips(job, slab + i * c->groups, &patch, &b,
-                                           space->tiles[0] + i * images.right_step, offsets);
+            images.right_step = lay_block(job, slab + i * c->groups, &patch, &b,
+                                          space->tiles[0] + i * images.right_step, offsets);
         product.left = cpu_result_plane(c, slab, 0) + first;
         c->device->isa->convolution->add_dots(&product, &images);
     }
@@ -177,18 +136,13 @@ static void weight_grad_block(const void *context, int64_t item, cpu_workspace *
 tn_status cpu_weight_grad_strips(const cpu_convolution *c, tn_tensor *total)
 {
     enum { MOST_WINDOWS = 800, MOST_IMAGES = 16 };
-    strip_job job = plan_strips(c, MOST_WINDOWS);
+    strip_job job = plan_blocks(c, MOST_WINDOWS);
     /* Small images go several at once, since each dot ends with a sum across a vector. */
-    const int64_t room = CPU_TILE_FLOATS / (job.channels * job.places * job.strip);
+    const int64_t room = CPU_TILE_FLOATS / (job.channels * job.strips.places * job.strips.step);
     job.images = cpu_greatest(MOST_WINDOWS / c->tiling.positions, 1);
     job.images = cpu_least(job.images, cpu_least(room, MOST_IMAGES));
     job.pieces = cpu_parts(c->batch, job.images) * job.c.tiling.patches;
     job.pieces_of_part = cpu_parts(job.pieces, cpu_parts(CPU_WANTED_ITEMS, c->groups * job.blocks));
     const int64_t parts = cpu_parts(job.pieces, job.pieces_of_part);
-    tn_status status = TN_OK;
-    tn_tensor *partials = cpu_partials(total, parts);
-    job.c.weight = cpu_dense(partials, &status);
-    if (status == TN_OK)
-        status = cpu_run_convolution(c, parts * c->groups * job.blocks, weight_grad_block, &job);
-    return status == TN_OK ? cpu_add_partials(total, partials) : status;
+    return cpu_sum_weight_grad(&job.c, total, parts, job.blocks, weight_grad_block, &job);
 }

@@ -81,25 +81,37 @@ typedef struct cpu_patch {
     int64_t first[2], counts[2];
 } cpu_patch;
 
-/* From `planes` contiguous planes to as many arrays, `step` apart, with `fill` for the padding. */
+/* From `count` contiguous planes to as many arrays, `step` apart, with `fill` for the padding. */
 typedef struct cpu_unfolding {
     float *to;
     const float *from;
-    int64_t planes, step;
+    int64_t count, step;
     float fill;
 } cpu_unfolding;
 
-/* Each works on one place of the kernel, in row-major order, in every window of a patch. The arrays
- * that are not planes have an element for each of those windows. */
+/* Some places of the kernel, each with an element for each window, at its offset from `strips`.
+ * They may be read up to a whole vector. With `resumes`, the results hold those of earlier places.
+ */
+typedef struct cpu_places {
+    const float *strips;
+    const int32_t *offsets;
+    int64_t count, windows;
+    bool resumes;
+} cpu_places;
+
+/* The first two work on one place of the kernel, in row-major order, in every window of a patch.
+ * The arrays that are not planes have an element for each of those windows. */
 typedef struct cpu_window_loops {
     void (*unfold)(const cpu_windows *windows, const cpu_patch *patch, int64_t place,
                    const cpu_unfolding *unfolding);
     /* Adds to the plane. */
     void (*fold)(const cpu_windows *windows, const cpu_patch *patch, int64_t place, float *plane,
                  const float *from);
-    /* Where the plane holds the window's maximum, moves what is pending to the plane's gradient. */
-    void (*claim)(const cpu_windows *windows, const cpu_patch *patch, int64_t place,
-                  float *grad_plane, const float *plane, const float *maxima, float *pending);
+    void (*maxima)(const cpu_places *places, float *to);
+    void (*sums)(const cpu_places *places, float *to);
+    /* Gives each window the label of its first NaN, or else of its first maximum unless that is
+     * minus infinity, or else -1. Both arrays are written up to a whole vector. */
+    void (*choose)(const cpu_places *places, const int32_t *labels, float *maxima, int32_t *chosen);
     /* The max pool of whole planes, and its gradient, for 2 by 2 windows that tile them. */
     void (*pool_squares)(const cpu_windows *windows, int64_t planes, float *to, const float *x);
     void (*unpool_squares)(const cpu_windows *windows, int64_t planes, float *to, const float *x,

@@ -31,6 +31,7 @@
     X(col2im, CPU_SINGLE, NULL) \
     X(max_pool2d, CPU_SINGLE, NULL) \
     X(max_pool2d_backward, CPU_SINGLE, NULL) \
+    X(avg_pool2d, CPU_SINGLE, cpu_suits_avg_pool2d) \
     X(convolve, CPU_SINGLE, NULL) \
     X(convolve_input_grad, CPU_SINGLE, NULL) \
     X(convolve_weight_grad, CPU_SINGLE, NULL) \
@@ -41,7 +42,7 @@
 typedef bool cpu_condition(const tn_op_call *call);
 cpu_condition cpu_suits_softmax, cpu_suits_loss, cpu_suits_layer_norm,
     cpu_suits_layer_norm_backward, cpu_suits_rms_norm, cpu_suits_rms_norm_backward,
-    cpu_suits_batch_normalize, cpu_suits_batch_normalize_backward;
+    cpu_suits_batch_normalize, cpu_suits_batch_normalize_backward, cpu_suits_avg_pool2d;
 
 #define CPU_DECLARE_NAMED(op, ...) tn_status cpu_##op(cpu_device *device, const tn_op_call *call);
 CPU_NAMED(CPU_DECLARE_NAMED)

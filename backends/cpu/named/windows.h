@@ -22,4 +22,32 @@ cpu_tiling cpu_tile(cpu_windows windows, int64_t most_in_patch);
 /* Also gives the position of its first window, and how many it has. */
 cpu_patch cpu_patch_at(const cpu_tiling *tiling, int64_t number, int64_t *first, int64_t *count);
 
+static inline int64_t cpu_plane_work(const cpu_tiling *t)
+{
+    return 2 * cpu_least(t->places, CPU_TASK_WORK) * cpu_least(t->positions, CPU_TASK_WORK);
+}
+
+/* The least size of part that cuts `total` into as few as parts of `most` would. */
+static inline int64_t cpu_even_part(int64_t total, int64_t most)
+{
+    return cpu_parts(total, cpu_parts(total, most));
+}
+
+/* A strip is a row of im2col's matrix for a patch, and runs on for some rows of windows below it.
+ * The places further down the kernel then find their rows in it, at an offset. */
+typedef struct cpu_strips {
+    int64_t places; /* that are laid out at once */
+    int64_t period; /* a place shares the strip of the one so many before it... */
+    int64_t shift;  /* ...and starts so many rows further on */
+    int64_t step;   /* from one strip to the next: at most 1,056 more than a patch's windows */
+} cpu_strips;
+
+cpu_strips cpu_plan_strips(const cpu_tiling *tiling, int64_t most_places);
+
+/* Lays out the places from `place`, and gives each place of each plane in turn its offset from
+ * `planes.to`. Returns how many floats they take. */
+int64_t cpu_lay_strips(const cpu_window_loops *loops, const cpu_tiling *tiling,
+                       const cpu_strips *strips, const cpu_patch *patch, int64_t place,
+                       cpu_unfolding planes, int32_t *offsets);
+
 #endif

@@ -40,13 +40,23 @@ static inline reach reach_of(const cpu_windows *w, const cpu_patch *patch, int64
                    .stride = w->stride[1]};
 }
 
+/* With a stride of 1 or 2. It reads nothing past the last element. */
+SPECIALISED float_vector load_strided(const float *from, int64_t stride)
+{
+    if (stride == 1)
+        return load_floats(from);
+    return shuffle_two(load_floats(from), load_floats(from + FLOAT_LANES - 1),
+                       lane_numbers() * 2 - (lane_numbers() >= (int)FLOAT_LANES / 2));
+}
+
 /* The last vector overlaps the one before it, which is cheaper than a masked store. */
 SPECIALISED void copy_row(float *to, const float *from, int64_t count, int64_t stride)
 {
-    if (stride == 1 && count >= FLOAT_LANES) {
-        for (int64_t i = 0; i + FLOAT_LANES < count; i += FLOAT_LANES)
-            store_floats(to + i, load_floats(from + i));
-        store_floats(to + count - FLOAT_LANES, load_floats(from + count - FLOAT_LANES));
+    if (stride <= 2 && count >= FLOAT_LANES) {
+        const int64_t last = count - FLOAT_LANES;
+        for (int64_t i = 0; i < last; i += FLOAT_LANES)
+            store_floats(to + i, load_strided(from + i * stride, stride));
+        store_floats(to + last, load_strided(from + last * stride, stride));
         return;
     }
     INDEPENDENT
@@ -80,7 +90,7 @@ static void unfold(const cpu_windows *windows, const cpu_patch *patch, int64_t p
     const reach r = reach_of(windows, patch, place);
     const int64_t count = patch->counts[0] * patch->counts[1];
     const int64_t end = r.rows ? r.in_patch + (r.rows - 1) * r.patch_step + r.columns : 0;
-    for (int64_t number = 0; number < u.planes; number++) {
+    for (int64_t number = 0; number < u.count; number++) {
         const float *plane = u.from + number * windows->size[0] * windows->size[1];
         float *to = u.to + number * u.step;
         if (r.stride == 1 && r.plane_step == r.patch_step) /* one run, with gaps to be filled */
@@ -104,8 +114,16 @@ SPECIALISED void add_rows(const reach *r, float *plane, const float *from, int64
     for (int64_t row = 0; row < r->rows; row++) {
         float *sums = plane + r->in_plane + row * r->plane_step;
         const float *terms = from + r->in_patch + row * r->patch_step;
+        int64_t i = 0;
+        /* Adding -0 leaves the elements between them as they are. */
+        for (; stride == 2 && i + FLOAT_LANES / 2 < r->columns; i += FLOAT_LANES / 2) {
+            const float_vector spread =
+                shuffle_two(load_half_vector(terms + i), broadcast_float(-0.0F),
+                            (lane_numbers() >> 1) + (lane_numbers() & 1) * (int)FLOAT_LANES);
+            store_floats(sums + 2 * i, load_floats(sums + 2 * i) + spread);
+        }
         INDEPENDENT
-        for (int64_t i = 0; i < r->columns; i++)
+        for (; i < r->columns; i++)
             sums[i * stride] += terms[i];
     }
 }
@@ -116,31 +134,68 @@ static void fold(const cpu_windows *windows, const cpu_patch *patch, int64_t pla
     const reach r = reach_of(windows, patch, place);
     if (r.stride == 1)
         add_rows(&r, plane, from, 1);
+    else if (r.stride == 2)
+        add_rows(&r, plane, from, 2);
     else
         add_rows(&r, plane, from, r.stride);
 }
 
-/* By masks, because a branch on the data would be mispredicted. */
-static void claim(const cpu_windows *windows, const cpu_patch *patch, int64_t place,
-                  float *grad_plane, const float *plane, const float *maxima, float *pending)
+/* ---- Across the places of the kernel ---- */
+
+static inline float_vector at_place(const cpu_places *p, int64_t place, int64_t window)
 {
-    const reach r = reach_of(windows, patch, place);
-    for (int64_t row = 0; row < r.rows; row++) {
-        const int64_t window = r.in_patch + row * r.patch_step;
-        const int64_t start = r.in_plane + row * r.plane_step;
-        for (int64_t i = 0; i < r.columns; i++) {
-            const float value = plane[start + i * r.stride];
-            const uint32_t wins = 0U - !isless(value, maxima[window + i]);
-            const uint32_t loses_to_nan = 0U - (!isnan(value) & !!isnan(maxima[window + i]));
-            union {
-                float number;
-                uint32_t bits;
-            } kept = {pending[window + i]}, moved = kept;
-            moved.bits &= wins & ~loses_to_nan;
-            kept.bits ^= moved.bits;
-            pending[window + i] = kept.number;
-            grad_plane[start + i * r.stride] += moved.number;
+    return load_floats(p->strips + p->offsets[place] + window);
+}
+
+static void find_maxima(const cpu_places *places, float *to)
+{
+    const cpu_places p = *places;
+    for (int64_t i = 0; i < p.windows; i += FLOAT_LANES) {
+        float_vector least =
+            p.resumes ? -load_up_to(to + i, p.windows - i) : broadcast_float(INFINITY);
+        for (int64_t place = 0; place < p.count; place++)
+            least = minimum_of_float(least, -at_place(&p, place, i));
+        store_up_to(to + i, -least, p.windows - i);
+    }
+}
+
+static void find_sums(const cpu_places *places, float *to)
+{
+    const cpu_places p = *places;
+    for (int64_t i = 0; i < p.windows; i += FLOAT_LANES) {
+        float_vector sums = {0};
+        for (int64_t place = 0; place < p.count; place++)
+            sums += at_place(&p, place, i);
+        if (p.resumes)
+            sums += load_up_to(to + i, p.windows - i);
+        store_up_to(to + i, sums, p.windows - i);
+    }
+}
+
+static inline mask_vector select_lanes(mask_vector where, mask_vector these, mask_vector others)
+{
+    return (where & these) | (~where & others);
+}
+
+static void choose(const cpu_places *places, const int32_t *labels, float *maxima, int32_t *chosen)
+{
+    const cpu_places p = *places;
+    for (int64_t i = 0; i < p.windows; i += FLOAT_LANES) {
+        float_vector best = p.resumes ? load_floats(maxima + i) : broadcast_float(-INFINITY);
+        mask_vector label = (mask_vector){0} - 1;
+        if (p.resumes)
+            memcpy(&label, chosen + i, sizeof label);
+        /* A NaN is kept apart, so that each maximum waits for one instruction alone. */
+        mask_vector has_nan = ~(best <= INFINITY);
+        for (int64_t place = 0; place < p.count; place++) {
+            const float_vector value = at_place(&p, place, i);
+            const mask_vector wins = ~(value <= best) & ~has_nan;
+            label = select_lanes(wins, labels[place] + (mask_vector){0}, label);
+            has_nan |= ~(value <= INFINITY);
+            best = greater_or_second(value, best);
         }
+        store_floats(maxima + i, (float_vector)((mask_vector)best | has_nan));
+        memcpy(chosen + i, &label, sizeof label);
     }
 }
 
@@ -221,4 +276,5 @@ static void unpool_squares(const cpu_windows *windows, int64_t planes, float *to
     }
 }
 
-const cpu_window_loops FOR_ISA(windows) = {unfold, fold, claim, pool_squares, unpool_squares};
+const cpu_window_loops FOR_ISA(windows) = {unfold, fold,         find_maxima,   find_sums,
+                                           choose, pool_squares, unpool_squares};

@@ -175,6 +175,26 @@ Test(named, pools_are_right_across_patches)
     const tn_attribute *wide = WITH(LIST(1, 2), LIST(1), LIST(0), INTEGER(true), LIST(1, 3));
     EXPECT_RIGHT("max_pool2d", wide, NOISE(1, 2, 2103));
     EXPECT_RIGHT("max_pool2d_backward", wide, NOISE(1, 2, 2100), NOISE(1, 2, 2103));
+    for (int counts = 0; counts < 2; counts++) {
+        EXPECT_RIGHT("avg_pool2d", WITH(LIST(4), LIST(2), LIST(1), INTEGER(true), INTEGER(counts)),
+                     x);
+        EXPECT_RIGHT("avg_pool2d",
+                     WITH(LIST(1, 3), LIST(1), LIST(0, 1), INTEGER(false), INTEGER(counts)),
+                     NOISE(1, 2, 2103));
+    }
+}
+
+Test(named, pools_are_right_across_places_with_nan_and_minus_infinity)
+{
+    tn_tensor *x = tn_round(times(NOISE(3, 20, 30), 50));
+    cr_assert_eq(tn_assign(tn_slice(x, TN_CUTS(TN_AT(0))), tn_scalar(-INFINITY)), TN_OK);
+    x = tn_where(tn_greater(NOISE(3, 20, 30), tn_scalar(0.99)), tn_scalar(NAN), x);
+    const tn_attribute *large = WITH(LIST(13), LIST(1), LIST(6), INTEGER(false), LIST(1));
+    EXPECT_RIGHT("max_pool2d", large, x);
+    EXPECT_RIGHT("max_pool2d_backward", large, NOISE(3, 20, 30), x);
+    EXPECT_RIGHT("avg_pool2d", WITH(LIST(13), LIST(1), LIST(6), INTEGER(false), INTEGER(false)), x);
+    const tn_attribute *dilated = WITH(LIST(3), LIST(1), LIST(1), INTEGER(false), LIST(2));
+    EXPECT_RIGHT("max_pool2d_backward", dilated, NOISE(3, 18, 28), x);
 }
 
 Test(named, pools_of_2_by_2_are_right_at_every_width_with_ties_and_nan)
@@ -236,6 +256,12 @@ Test(named, convolutions_are_right_across_tiles)
     EXPECT_CONVOLUTIONS(TN_SHAPE(35, 1, 4, 4), TN_SHAPE(259, 1, 3, 3), 1, 0);  /* images, outputs */
     EXPECT_CONVOLUTIONS(TN_SHAPE(1, 2, 16, 17), TN_SHAPE(2, 2, 15, 15), 1, 2); /* places */
     EXPECT_CONVOLUTIONS(TN_SHAPE(67, 2, 17, 17), TN_SHAPE(2, 1, 2, 1), 1, 0);  /* pieces */
+}
+
+Test(named, convolutions_of_small_planes_are_right_when_interleaved)
+{
+    EXPECT_CONVOLUTIONS(TN_SHAPE(3, 38, 2, 3), TN_SHAPE(42, 19, 5, 6), 1, 2);
+    EXPECT_CONVOLUTIONS(TN_SHAPE(2, 59, 2, 3), TN_SHAPE(59, 59, 3, 3), 1, 1, {1, 2});
 }
 
 Test(named, convolutions_are_right_where_places_share_strips)
