@@ -5,6 +5,8 @@ foreach(backend ref cpu)
     add_test(NAME ops_${backend} COMMAND test_ops)
     set_tests_properties(ops_${backend} PROPERTIES ENVIRONMENT TENON_BACKEND=${backend})
 endforeach()
+# The sanitizers meet these cases on cpu, and ref and the lowerings wherever they are the oracle.
+set_tests_properties(ops_ref PROPERTIES LABELS slow)
 if(TENON_HAVE_CUDA)
     add_test(NAME ops_cuda COMMAND ${PROJECT_SOURCE_DIR}/tests/backends/cuda/on-device
         ${PROJECT_BINARY_DIR}/bin/tenon $<TARGET_FILE:test_ops> --filter "@(rules|attention_memory)/*")

@@ -11,5 +11,5 @@ function(add_sparse_test name backend suites)
 endfunction()
 
 add_sparse_test(cpu cpu "commands|files|gradients|kernels|meaning|refusals|scipy")
-add_sparse_test(ref ref "gradients|meaning|scipy")
+add_sparse_test(ref ref "gradients|meaning|scipy" slow) # the sanitizers meet these on cpu
 add_sparse_test(scale cpu scale slow)

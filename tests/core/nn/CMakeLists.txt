@@ -6,3 +6,4 @@ foreach(backend ref cpu)
     set_tests_properties(nn_${backend} PROPERTIES ENVIRONMENT
         "TENON_BACKEND=${backend};TENON_EXPECTED=${CMAKE_CURRENT_SOURCE_DIR}/expected.safetensors")
 endforeach()
+set_tests_properties(nn_ref PROPERTIES LABELS slow) # as ops_ref is
