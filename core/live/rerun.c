@@ -92,7 +92,7 @@ static bool is_worth_it(const tn_op_call *call, tn_rerun_data data)
 static tn_status run_again(const tn_invocation *invocation, tn_rerun_data data, tn_terms *terms,
                            tn_finding *finding)
 {
-    tn_tensor *inputs[TN_MAX_INPUTS];
+    tn_tensor *inputs[TN_MAX_INPUTS] = {0};
     tn_invocation again;
     tn_repeat_invocation(&again, invocation, inputs);
     terms->sums = rule_for(&invocation->call, data);
