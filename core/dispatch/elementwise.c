@@ -1,6 +1,9 @@
 /* Element-wise ops: each is traced once into a plan, and then runs as one map. */
 #include "dispatch/launch.h"
 #include "dispatch/trace.h"
+#include "dispatch/tracer.h"
+
+#include <tenon/ops.h>
 
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +16,7 @@ typedef struct signature {
     uint8_t outputs[TN_MAX_OUTPUTS];
     uint32_t operand_dtype;
     uint32_t unconverted;
+    uint32_t sums; /* whether the kernel adds the results up */
 } signature;
 
 typedef struct tn_plan {
@@ -20,15 +24,17 @@ typedef struct tn_plan {
     signature signature;
     tn_kernel *kernel; /* NULL if every result is forwarded */
     tn_built built;
+    bool row_major;                   /* the results are contiguous, whatever the inputs are */
     int8_t forwarded[TN_MAX_OUTPUTS]; /* the input that an output is, or -1 */
     tn_attribute attributes[];
 } tn_plan;
 
-static signature signature_of(const tn_invocation *invocation)
+static signature signature_of(const tn_invocation *invocation, bool sums)
 {
     const tn_inference *inference = &invocation->inference;
     signature result = {.operand_dtype = inference->operand_dtype,
-                        .unconverted = inference->unconverted};
+                        .unconverted = inference->unconverted,
+                        .sums = sums};
     for (int i = 0; i < inference->output_count; i++)
         result.outputs[i] = (uint8_t)inference->outputs[i].dtype;
     for (int i = 0; i < invocation->call.input_count; i++) {
@@ -99,19 +105,26 @@ static tn_status fill_plan(const tn_invocation *invocation, tn_plan *plan)
             values[stored++] = values[i];
     }
     status = tn_builder_finish(&builder, values, stored, &plan->built);
+    tn_kernel_spec spec = {.kind = TN_KERNEL_MAP, .program = &plan->built.program};
+    if (plan->signature.sums) {
+        spec.kind = TN_KERNEL_REDUCE;
+        spec.fold = TN_FOLD_SUM;
+        spec.output_dtype = invocation->inference.outputs[0].dtype;
+    }
     if (!status && stored)
-        status =
-            tn_kernel_for(&(tn_kernel_spec){.kind = TN_KERNEL_MAP, .program = &plan->built.program},
-                          &plan->kernel);
+        status = tn_kernel_for(&spec, &plan->kernel);
+    plan->row_major = invocation->call.op->def.flags & TN_OP_ROW_MAJOR;
+    for (int i = 0; !status && i < plan->built.program.instruction_count; i++)
+        plan->row_major |= plan->built.program.instructions[i].opcode == TN_OPCODE_INDEX;
     plan->built.program.instructions = NULL;
     return status;
 }
 
-static tn_status plan_for(const tn_invocation *invocation, const tn_plan **result)
+static tn_status plan_for(const tn_invocation *invocation, bool sums, const tn_plan **result)
 {
     tn_op *op = (tn_op *)invocation->call.op;
     const tn_attribute *attributes = invocation->call.attributes;
-    signature wanted = signature_of(invocation);
+    signature wanted = signature_of(invocation, sums);
     for (*result = atomic_load(&op->plans); *result; *result = (*result)->next)
         if (memcmp(&(*result)->signature, &wanted, sizeof wanted) == 0 &&
             tn_same_attributes(&op->def, (*result)->attributes, attributes, false))
@@ -146,6 +159,26 @@ static void gather_immediates(const tn_op_call *call, const tn_built *built, tn_
     }
 }
 
+/* Results take the axis order of their inputs if all those of full size are transposed, so that the
+ * map moves through memory in runs. */
+static void follow_inputs(const tn_op_call *call, const tn_plan *plan, tn_tensor *result)
+{
+    const tn_tensor *model = NULL;
+    for (int i = 0; i < plan->built.program.input_count; i++) {
+        const tn_tensor *x = call->inputs[plan->built.input_sources[i]];
+        if (x->count != result->count || (!x->contiguous && tn_layout_repeats(&x->layout)))
+            continue;
+        if (x->contiguous || x->layout.shape.rank != result->layout.shape.rank ||
+            !tn_layout_is_transposed(&x->layout))
+            return;
+        model = model ? model : x;
+    }
+    if (model) {
+        tn_layout_pack_like(&result->layout, &model->layout);
+        result->contiguous = false;
+    }
+}
+
 static tn_status make_output(tn_invocation *invocation, const tn_plan *plan, int i)
 {
     const tn_shape *shape = &invocation->inference.outputs[i].shape;
@@ -154,9 +187,13 @@ static tn_status make_output(tn_invocation *invocation, const tn_plan *plan, int
         *output = tn_retain(invocation->destination);
         return TN_OK;
     }
-    if (plan->forwarded[i] < 0)
-        return tn_tensor_allocate(invocation->call.device, invocation->memory, shape,
-                                  invocation->inference.outputs[i].dtype, output);
+    if (plan->forwarded[i] < 0) {
+        tn_status status = tn_tensor_allocate(invocation->call.device, invocation->memory, shape,
+                                              invocation->inference.outputs[i].dtype, output);
+        if (!status && !plan->row_major && shape->rank > 1)
+            follow_inputs(&invocation->call, plan, *output);
+        return status;
+    }
     tn_tensor *view = tn_stretch(invocation->call.inputs[plan->forwarded[i]], shape);
     *output = tn_failed(view) ? NULL : tn_retain(view);
     return tn_status_of(view);
@@ -199,7 +236,7 @@ tn_status tn_run_elementwise(tn_invocation *invocation)
 {
     const tn_plan *plan;
     int made = 0;
-    tn_status status = plan_for(invocation, &plan);
+    tn_status status = plan_for(invocation, false, &plan);
     while (!status && made < invocation->inference.output_count) {
         status = make_output(invocation, plan, made);
         made += !status;
@@ -209,4 +246,43 @@ tn_status tn_run_elementwise(tn_invocation *invocation)
     if (status)
         tn_release_outputs(invocation, made);
     return status;
+}
+
+/* A graph fuses by itself, a gradient needs the two ops' nodes, and narrower results would be
+ * rounded before their sum. */
+static bool can_sum_in_one_pass(const tn_invocation *invocation)
+{
+    const tn_dtype dtype = invocation->inference.outputs[0].dtype;
+    return tn_this_thread.no_grad && !invocation->call.device->defer &&
+           !atomic_load(&invocation->call.op->claims) && dtype == tn_fold_dtype(dtype) &&
+           tn_shape_count(&invocation->inference.outputs[0].shape) > 0;
+}
+
+tn_tensor *tn_sum_of(const tn_op *op, tn_tensor *const *inputs, tn_shape axes, bool keep)
+{
+    tn_invocation invocation = {
+        .call = {.op = op, .inputs = inputs, .input_count = op->def.input_count}};
+    const tn_shape *shape = &invocation.inference.outputs[0].shape;
+    uint32_t mask;
+    bool stored = true;
+    for (int i = 0; i < op->def.input_count; i++)
+        stored &= inputs[i]->form == TN_FORM_STORED || inputs[i]->form == TN_FORM_SCALAR;
+    if (!stored || tn_validate(&invocation) || !can_sum_in_one_pass(&invocation) ||
+        tn_resolve_axes(&axes, shape->rank, &mask))
+        return tn_sum(tn_apply(op, inputs, NULL), axes, keep);
+
+    const tn_plan *plan;
+    tn_status status = plan_for(&invocation, true, &plan);
+    if (status)
+        return tn_error(status);
+    tn_tensor *loaded[TN_MAX_OPERANDS];
+    tn_number immediates[TN_MAX_IMMEDIATES];
+    for (int i = 0; i < plan->built.program.input_count; i++)
+        loaded[i] = inputs[plan->built.input_sources[i]];
+    gather_immediates(&invocation.call, &plan->built, immediates);
+    return tn_launch_sum(&(tn_map){.kernel = plan->kernel,
+                                   .inputs = loaded,
+                                   .input_count = plan->built.program.input_count,
+                                   .immediates = immediates},
+                         shape, mask, keep, invocation.inference.outputs[0].dtype);
 }

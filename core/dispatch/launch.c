@@ -61,7 +61,7 @@ tn_status tn_launch_map(const tn_map *map)
         tn_space_add(&space, map->inputs[i]);
     for (int i = 0; i < map->output_count; i++)
         tn_space_add(&space, map->outputs[i]);
-    if (!first->contiguous) /* a write through a view, which never asks for TN_OPCODE_INDEX */
+    if (!first->contiguous) /* then the program never asks for TN_OPCODE_INDEX */
         tn_space_sort(&space, 0, space.rank, map->input_count);
     tn_space_merge(&space, 0, space.rank);
     return tn_space_launch(&space, map->kernel, first->device, map->output_count,
@@ -134,42 +134,68 @@ tn_tensor *tn_stretch(tn_tensor *x, const tn_shape *shape)
     return tn_view(x, &layout);
 }
 
-tn_tensor *tn_fold_axes(tn_tensor *x, tn_fold fold, uint32_t mask, bool keep, tn_dtype dtype)
+/* Runs a reduce kernel over `shape`, into a result that has size 1 on the axes in `mask`. */
+static tn_status launch_fold(const tn_map *map, const tn_shape *shape, uint32_t mask, bool in_order,
+                             const tn_tensor *result)
 {
-    tn_status status = check_stored(&x, 1);
-    if (status)
-        return tn_error(status);
-    tn_tensor *result = new_result(x, tn_shape_reduced(&x->layout.shape, mask, true), dtype);
-    tn_layout final;
-    tn_shape shape = tn_shape_reduced(&x->layout.shape, mask, keep);
-    tn_layout_contiguous(&final, &shape);
-    if (tn_failed(result) || x->count == 0)
-        return tn_view(filled(result, fold == TN_FOLD_PRODUCT), &final);
-
     tn_space space;
-    tn_space_start(&space, &x->layout.shape);
-    tn_space_add(&space, x);
+    tn_space_start(&space, shape);
+    for (int i = 0; i < map->input_count; i++)
+        tn_space_add(&space, map->inputs[i]);
     tn_space_add(&space, result);
     int kept = space.rank;
     for (int axis = space.rank - 1; axis >= 0; axis--)
         if (mask >> axis & 1)
             tn_space_move(&space, axis, --kept);
-    if (fold != TN_FOLD_ARGMAX && fold != TN_FOLD_ARGMIN)
+    if (!in_order)
         tn_space_sort(&space, kept, space.rank, 0);
     int inner = tn_space_merge(&space, kept, space.rank);
     tn_space_merge(&space, 0, kept);
     if (inner == 0)
         tn_space_insert(&space, space.rank, ++inner);
+    return tn_space_launch(&space, map->kernel, result->device, 1,
+                           (tn_launch){.inner_rank = inner, .immediates = map->immediates});
+}
+
+static tn_tensor *as_reduced(tn_tensor *result, const tn_shape *shape, uint32_t mask, bool keep)
+{
+    tn_layout layout;
+    tn_shape reduced = tn_shape_reduced(shape, mask, keep);
+    tn_layout_contiguous(&layout, &reduced);
+    return tn_view(result, &layout);
+}
+
+tn_tensor *tn_fold_axes(tn_tensor *x, tn_fold fold, uint32_t mask, bool keep, tn_dtype dtype)
+{
+    tn_status status = check_stored(&x, 1);
+    if (status)
+        return tn_error(status);
+    const tn_shape *shape = &x->layout.shape;
+    tn_tensor *result = new_result(x, tn_shape_reduced(shape, mask, true), dtype);
+    if (tn_failed(result) || x->count == 0)
+        return as_reduced(filled(result, fold == TN_FOLD_PRODUCT), shape, mask, keep);
 
     tn_builder builder;
-    tn_kernel *kernel = NULL;
+    tn_map map = {.inputs = &x, .input_count = 1};
     tn_builder_start(&builder);
     status = kernel_giving(
         &builder, load_as(&builder, 0, x->dtype, tn_fold_dtype(x->dtype)),
-        (tn_kernel_spec){.kind = TN_KERNEL_REDUCE, .fold = fold, .output_dtype = dtype}, &kernel);
+        (tn_kernel_spec){.kind = TN_KERNEL_REDUCE, .fold = fold, .output_dtype = dtype},
+        &map.kernel);
     if (!status)
-        status = tn_space_launch(&space, kernel, x->device, 1, (tn_launch){.inner_rank = inner});
-    return tn_view(result_or_error(status, result), &final);
+        status = launch_fold(&map, shape, mask, fold == TN_FOLD_ARGMAX || fold == TN_FOLD_ARGMIN,
+                             result);
+    return as_reduced(result_or_error(status, result), shape, mask, keep);
+}
+
+tn_tensor *tn_launch_sum(const tn_map *map, const tn_shape *shape, uint32_t mask, bool keep,
+                         tn_dtype dtype)
+{
+    tn_tensor *result = new_result(map->inputs[0], tn_shape_reduced(shape, mask, true), dtype);
+    if (tn_failed(result))
+        return result;
+    return as_reduced(result_or_error(launch_fold(map, shape, mask, false, result), result), shape,
+                      mask, keep);
 }
 
 /* The program sum + bias, whose inputs are those two. */
@@ -272,6 +298,10 @@ tn_tensor *tn_gather(tn_tensor *x, tn_tensor *indices, int axis, const tn_shape 
     tn_tensor *result = status ? tn_error(status) : new_result(x, *shape, x->dtype);
     if (tn_failed(result) || result->count == 0)
         return result;
+    /* In a transposed tensor each element that is read would cost a cache line. */
+    if (result->count >= x->count / 4 && tn_layout_is_transposed(&x->layout) &&
+        !tn_layout_repeats(&x->layout) && tn_failed(x = tn_fresh_copy(x, x->dtype)))
+        return x;
     tn_space space;
     tn_space_start(&space, shape);
     tn_space_add(&space, x)[axis] = 0;

@@ -27,6 +27,11 @@ tn_tensor *tn_stretch(tn_tensor *x, const tn_shape *shape);
 /* Folds the axes in `mask`. Only a sum or a product may be over no elements. */
 tn_tensor *tn_fold_axes(tn_tensor *x, tn_fold fold, uint32_t mask, bool keep, tn_dtype dtype);
 
+/* The same for a reduce kernel that sums its program over `shape`, which is not empty. The map has
+ * at least one input, and no outputs. */
+tn_tensor *tn_launch_sum(const tn_map *map, const tn_shape *shape, uint32_t mask, bool keep,
+                         tn_dtype dtype);
+
 /* (..., M, K) by (..., K, N), plus `bias`, if that is not NULL, before the one rounding. */
 tn_tensor *tn_matrix_product(tn_tensor *a, tn_tensor *b, tn_tensor *bias);
 

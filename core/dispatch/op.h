@@ -10,6 +10,8 @@
 
 /* Flags that only built-in records use. */
 enum {
+    /* An element-wise result is contiguous even if the inputs are transposed. */
+    TN_OP_ROW_MAJOR = 1U << 27,
     /* It stands for one launch of a compiled graph, and lasts only for the call. */
     TN_OP_STEP = 1U << 28,
     /* On small integers, every sum in the op is exact in any order. */
@@ -167,6 +169,11 @@ tn_status tn_convert_inputs(const tn_op_call *call, const tn_inference *inferenc
 /* ---- elementwise.c ---- */
 
 tn_status tn_run_elementwise(tn_invocation *invocation);
+
+/* For a lowering: the sum of an element-wise op's results, in one pass where that can be. The op
+ * has one output and no attributes, and its first input is a tensor that it reads. The bits may
+ * differ from those of the two ops, so the caller must not be TN_OP_INLINE. */
+tn_tensor *tn_sum_of(const tn_op *op, tn_tensor *const *inputs, tn_shape axes, bool keep);
 
 /* Number attributes count only with `numbers`. */
 bool tn_same_attributes(const tn_op_def *def, const tn_attribute *a, const tn_attribute *b,

@@ -7,9 +7,9 @@ static tn_tensor *last_input(const tn_op_call *call)
 }
 
 TN_BUILTIN(copy, .summary = "a contiguous copy", .input_count = 1,
-           .flags = TN_OP_ELEMENTWISE | TN_OP_KEEPS_HALVES, .infer = tn_infer_same,
-           .lower = last_input, .vjp = tn_vjp_pass, .saves = TN_SAVES_NOTHING,
-           .samples = tn_samples_any);
+           .flags = TN_OP_ELEMENTWISE | TN_OP_ROW_MAJOR | TN_OP_KEEPS_HALVES,
+           .infer = tn_infer_same, .lower = last_input, .vjp = tn_vjp_pass,
+           .saves = TN_SAVES_NOTHING, .samples = tn_samples_any);
 TN_UNARY_FUNCTION(copy)
 
 static tn_tensor *contiguous_lower(const tn_op_call *call)

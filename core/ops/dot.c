@@ -133,11 +133,19 @@ static tn_status vecdot_infer(const tn_op_call *call, tn_inference *inference)
     return tn_infer_shaped(call, kept[0], inference);
 }
 
+static tn_tensor *term_lower(const tn_op_call *call)
+{
+    return tn_multiply(call->inputs[0], call->inputs[1]);
+}
+
+TN_HELPER(term, .input_count = 2, .flags = TN_OP_ELEMENTWISE, .infer = tn_infer_promoted,
+          .lower = term_lower);
+
 static tn_tensor *vecdot_lower(const tn_op_call *call)
 {
     tn_shape axis = TN_AXES(call->attributes[0].integer), last = TN_AXES(-1);
     tn_tensor *a = tn_moveaxis(call->inputs[0], axis, last);
-    return tn_sum(tn_multiply(a, tn_moveaxis(call->inputs[1], axis, last)), last, false);
+    return tn_sum_of(&term_op, TN_INPUTS(a, tn_moveaxis(call->inputs[1], axis, last)), last, false);
 }
 
 static void vecdot_samples(tn_sampler *sampler)
@@ -155,8 +163,8 @@ static const tn_attribute_def vecdot_attributes[] = {
     {.name = "axis", .type = TN_ATTRIBUTE_INTEGER, .fallback.integer = -1}};
 
 TN_BUILTIN(vecdot, .summary = "dot products along an axis", .input_count = 2,
-           TN_ATTRIBUTES(vecdot_attributes), .flags = TN_OP_INLINE, .infer = vecdot_infer,
-           .lower = vecdot_lower, .samples = vecdot_samples);
+           TN_ATTRIBUTES(vecdot_attributes), .infer = vecdot_infer, .lower = vecdot_lower,
+           .samples = vecdot_samples);
 
 tn_tensor *tn_vecdot(tn_tensor *a, tn_tensor *b, int axis)
 {

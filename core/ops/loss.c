@@ -32,10 +32,14 @@ static tn_tensor *loss_lower(const tn_op_call *call)
     tn_tensor *const *in = call->inputs;
     tn_tensor *pos_weight =
         call->input_count > POS_WEIGHT && in[POS_WEIGHT] ? in[POS_WEIGHT] : tn_scalar(1);
-    tn_tensor *losses =
-        tn_apply(call->op->def.data, TN_INPUTS(in[INPUT], in[TARGET], pos_weight), NULL);
-    return tn_reduce_losses(tn_scaled(losses, call->input_count > WEIGHT ? in[WEIGHT] : NULL),
-                            call->attributes[0].integer);
+    tn_tensor *weight = call->input_count > WEIGHT ? in[WEIGHT] : NULL;
+    tn_tensor *const terms[] = {in[INPUT], in[TARGET], pos_weight};
+    int64_t reduction = call->attributes[0].integer;
+    if (weight || reduction == TN_REDUCTION_NONE)
+        return tn_reduce_losses(tn_scaled(tn_apply(call->op->def.data, terms, NULL), weight),
+                                reduction);
+    tn_tensor *sum = tn_sum_of(call->op->def.data, terms, TN_ALL_AXES, false);
+    return reduction == TN_REDUCTION_SUM ? sum : tn_divide(sum, tn_scalar_int(in[INPUT]->count));
 }
 
 static tn_tensor *one_minus(tn_tensor *x)
@@ -134,9 +138,8 @@ static void sample_loss(tn_sampler *sampler, int count, tn_domain domain)
         sample_loss(sampler, inputs, TN_DOMAIN_##DOMAIN); \
     } \
     TN_BUILTIN(name, .summary = text, .input_count = inputs, .optional_inputs = inputs - 2, \
-               TN_ATTRIBUTES(loss_attributes), .flags = TN_OP_INLINE, .dtypes = TN_FLOATS, \
-               .infer = loss_infer, .lower = loss_lower, .samples = name##_samples, \
-               .data = &term##_op)
+               TN_ATTRIBUTES(loss_attributes), .dtypes = TN_FLOATS, .infer = loss_infer, \
+               .lower = loss_lower, .samples = name##_samples, .data = &term##_op)
 
 LOSS(mse_loss, "the squared error, of (input, target)", 2, ANY, squared_error, 2, NULL);
 LOSS(l1_loss, "the absolute error, of (input, target)", 2, ANY, absolute_error, 2, NULL);

@@ -78,9 +78,9 @@ TN_HELPER(squared_distance, .input_count = 2, .flags = TN_OP_ELEMENTWISE, .infer
 
 static tn_tensor *var_lower(const tn_op_call *call)
 {
-    tn_tensor *squares =
-        tn_apply(&squared_distance_op, TN_INPUTS(call->inputs[0], mean_of(call)), NULL);
-    return tn_divide(summed(call, squares), tn_scalar(degrees_of_freedom(call)));
+    tn_tensor *squares = tn_sum_of(&squared_distance_op, TN_INPUTS(call->inputs[0], mean_of(call)),
+                                   call->attributes[AXES].list, call->attributes[KEEPDIMS].integer);
+    return tn_divide(squares, tn_scalar(degrees_of_freedom(call)));
 }
 
 static tn_tensor *std_lower(const tn_op_call *call)
@@ -169,26 +169,37 @@ static tn_tensor *count_nonzero_lower(const tn_op_call *call)
 REDUCTION(count_nonzero, "how many elements are not zero,", .flags = TN_OP_CONSTANT,
           .infer = count_infer)
 
-/* exp(x - *shift). The shift is the maximum, or 0 where there is no finite one. */
-static tn_tensor *shifted_weights(const tn_op_call *call, tn_tensor **shift)
+/* The maximum, or 0 where there is no finite one. */
+static tn_tensor *shift_of(const tn_op_call *call)
 {
     tn_tensor *x = call->inputs[0];
-    *shift = x->count ? tn_max(tn_detach(x), call->attributes[AXES].list, true)
-                      : tn_zeros(reduced_shape(call, true), x->dtype);
-    *shift = tn_masked(tn_isfinite(*shift), *shift);
-    return tn_exp(tn_subtract(x, *shift));
+    tn_tensor *shift = x->count ? tn_max(tn_detach(x), call->attributes[AXES].list, true)
+                                : tn_zeros(reduced_shape(call, true), x->dtype);
+    return tn_masked(tn_isfinite(shift), shift);
 }
+
+static tn_tensor *shifted_exp_lower(const tn_op_call *call)
+{
+    return tn_exp(tn_subtract(call->inputs[0], call->inputs[1]));
+}
+
+TN_HELPER(shifted_exp, .input_count = 2, .flags = TN_OP_ELEMENTWISE, .infer = tn_infer_float,
+          .lower = shifted_exp_lower);
 
 static tn_tensor *logsumexp_lower(const tn_op_call *call)
 {
-    tn_tensor *shift, *logarithm = tn_log(summed(call, shifted_weights(call, &shift)));
+    tn_tensor *shift = shift_of(call);
+    tn_tensor *logarithm =
+        tn_log(tn_sum_of(&shifted_exp_op, TN_INPUTS(call->inputs[0], shift),
+                         call->attributes[AXES].list, call->attributes[KEEPDIMS].integer));
     return tn_add(logarithm, tn_reshape(shift, tn_shape_of(logarithm)));
 }
 
 /* Not exp(x - result), whose difference loses all its digits for a large x. */
 static tn_tensor *logsumexp_vjp(const tn_op_call *call, int input)
 {
-    tn_tensor *shift, *weights = shifted_weights(call, &shift);
+    tn_tensor *shift = shift_of(call);
+    tn_tensor *weights = tn_apply(&shifted_exp_op, TN_INPUTS(call->inputs[0], shift), NULL);
     tn_tensor *scale = tn_divide(call->grads[input], summed(call, weights));
     return tn_multiply(weights, tn_reshape(scale, tn_shape_of(shift)));
 }

@@ -26,6 +26,37 @@ bool tn_layout_is_contiguous(const tn_layout *layout)
     return contiguous || count == 0;
 }
 
+bool tn_layout_repeats(const tn_layout *layout)
+{
+    bool repeats = false;
+    for (int axis = 0; axis < layout->shape.rank; axis++)
+        repeats |= layout->shape.sizes[axis] > 1 && layout->strides[axis] == 0;
+    return repeats;
+}
+
+bool tn_layout_is_transposed(const tn_layout *layout)
+{
+    int64_t least = INT64_MAX, last = 0;
+    for (int axis = 0; axis < layout->shape.rank; axis++) {
+        if (layout->shape.sizes[axis] > 1) {
+            last = llabs(layout->strides[axis]);
+            least = last < least ? last : least;
+        }
+    }
+    return least < last;
+}
+
+void tn_layout_pack_like(tn_layout *layout, const tn_layout *model)
+{
+    for (int axis = 0; axis < model->shape.rank; axis++) {
+        int64_t own = llabs(model->strides[axis]);
+        layout->strides[axis] = 1;
+        for (int other = 0; other < model->shape.rank; other++)
+            if (llabs(model->strides[other]) < own + (other > axis))
+                layout->strides[axis] *= model->shape.sizes[other];
+    }
+}
+
 void tn_layout_span(const tn_layout *layout, int64_t *first, int64_t *length)
 {
     *first = layout->offset;

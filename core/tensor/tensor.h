@@ -131,6 +131,17 @@ void tn_set_history(tn_tensor *x, tn_history *history, int output);
 void tn_layout_contiguous(tn_layout *layout, const tn_shape *shape);
 bool tn_layout_is_contiguous(const tn_layout *layout);
 
+/* Whether an axis is broadcast. */
+bool tn_layout_repeats(const tn_layout *layout);
+
+/* Whether the elements lie closer along some other axis than along the last, axes of size 1 aside.
+ */
+bool tn_layout_is_transposed(const tn_layout *layout);
+
+/* Gives `layout` strides that leave no gaps, in the order of those of `model`, which has its shape.
+ */
+void tn_layout_pack_like(tn_layout *layout, const tn_layout *model);
+
 /* The first element that a layout, which is not empty, reaches, and the number up to its last. */
 void tn_layout_span(const tn_layout *layout, int64_t *first, int64_t *length);
 

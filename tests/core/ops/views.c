@@ -22,6 +22,20 @@ Test(views, slices_follow_python)
     EXPECT_ERROR(tn_slice(line, TN_CUTS(TN_WHOLE, TN_WHOLE)), TN_ERROR_INDEX, "too many");
 }
 
+Test(views, an_element_wise_result_is_transposed_if_its_inputs_of_full_size_are)
+{
+    tn_tensor *x = tn_matrix_transpose(counting(TN_SHAPE(2, 3))), *plain = counting(TN_SHAPE(3, 2));
+    tn_tensor *sum = tn_add(tn_add(x, x), counting(TN_SHAPE(2)));
+    EXPECT_VALUES(sum, 0, 7, 2, 9, 4, 11);
+    cr_expect(tn_is_contiguous(tn_matrix_transpose(sum)));
+    EXPECT_VALUES(tn_square(tn_flip(x, TN_AXES(0))), 4, 25, 1, 16, 0, 9);
+    cr_expect(tn_is_contiguous(tn_add(x, plain)));
+    cr_expect(tn_is_contiguous(tn_copy(x)));
+    tn_tensor *cube = tn_abs(tn_permute_dims(counting(TN_SHAPE(2, 3, 4)), TN_AXES(2, 0, 1)));
+    cr_expect(tn_is_contiguous(tn_permute_dims(cube, TN_AXES(1, 2, 0))));
+    EXPECT_VALUES(tn_slice(cube, TN_CUTS(TN_AT(1))), 1, 5, 9, 13, 17, 21);
+}
+
 Test(views, axes_move_flip_and_repeat)
 {
     tn_tensor *x = counting(TN_SHAPE(2, 3)), *cube = counting(TN_SHAPE(2, 1, 3));
