@@ -48,9 +48,23 @@ static tn_tensor *copysign_vjp(const tn_op_call *call, int input)
 
 BINARY(copysign, "the magnitude of a with the sign of b", 0, .saves = TN_SAVES_INPUTS)
 
-/* Neighbouring magnitudes have neighbouring bits. A half type steps by its own last bit within a
- * float32, scaled so that the subnormals of the two coincide. */
-static tn_tensor *nextafter_lower(const tn_op_call *call)
+/* Neighbouring magnitudes have neighbouring bits, and the result is the median of b and a's two
+ * neighbours. Past infinity and below zero those bits are NaN's. */
+static tn_tensor *next_of_wide(tn_tensor *a, tn_tensor *b)
+{
+    tn_tensor *bits = bits_of(a), *more = tn_add(bits, tn_scalar_int(1));
+    tn_tensor *outer = tn_emit(TN_OPCODE_BITCAST, a->dtype, &more);
+    tn_tensor *fewer = tn_subtract(bits, tn_scalar_int(1));
+    tn_tensor *inner = tn_emit(TN_OPCODE_BITCAST, a->dtype, &fewer), *across = tn_negative(outer);
+    inner = tn_where(tn_equal(a, tn_scalar(0)), across, inner);
+    outer = tn_where(tn_equal(outer, outer), outer, a);
+    tn_tensor *capped = tn_minimum(tn_maximum(inner, outer), b);
+    return tn_maximum(tn_minimum(inner, outer), capped);
+}
+
+/* A half type steps by its own last bit within a float32, scaled so that the subnormals of the two
+ * coincide. */
+static tn_tensor *next_of_half(const tn_op_call *call)
 {
     tn_dtype dtype = tn_compute_dtype(call->inputs[0]->dtype);
     tn_float_format own = tn_float_format_of(call->inputs[0]->dtype),
@@ -70,6 +84,13 @@ static tn_tensor *nextafter_lower(const tn_op_call *call)
     tn_tensor *next = negated_if(negative, size);
     next = tn_where(tn_equal(a, b), b, next);
     return tn_where(tn_isnan(tn_maximum(a, b)), tn_scalar(NAN), next);
+}
+
+static tn_tensor *nextafter_lower(const tn_op_call *call)
+{
+    return tn_dtype_in(call->inputs[0]->dtype, TN_HALVES)
+               ? next_of_half(call)
+               : next_of_wide(call->inputs[0], call->inputs[1]);
 }
 
 static tn_tensor *nextafter_vjp(const tn_op_call *call, int input)

@@ -262,6 +262,16 @@ static tn_tensor *train_batch_norm(const tn_op_call *call)
     return status ? tn_error(status) : y;
 }
 
+/* Of (x, mean, scale, bias). */
+static tn_tensor *rescaled_lower(const tn_op_call *call)
+{
+    tn_tensor *const *in = call->inputs, *y = tn_multiply(tn_subtract(in[0], in[1]), in[2]);
+    return in[3] ? tn_add(y, in[3]) : y;
+}
+
+TN_HELPER(rescaled, .input_count = 4, .optional_inputs = 1, .flags = TN_OP_ELEMENTWISE,
+          .infer = tn_infer_float, .lower = rescaled_lower);
+
 static tn_tensor *batch_norm_lower(const tn_op_call *call)
 {
     if (call->attributes[TRAINING].integer)
@@ -274,8 +284,8 @@ static tn_tensor *batch_norm_lower(const tn_op_call *call)
     tn_tensor *deviation =
         tn_sqrt(tn_add(in[RUNNING_VAR], tn_scalar(call->attributes[EPS].number)));
     tn_tensor *scale = tn_divide(in[WEIGHT] ? in[WEIGHT] : tn_scalar(1), deviation);
-    tn_tensor *y = tn_multiply(tn_subtract(x, in[RUNNING_MEAN]), scale);
-    return in[BIAS] ? tn_add(y, in[BIAS]) : y;
+    tn_tensor *mean = tn_copy(in[RUNNING_MEAN]); /* it is saved, and every call counts as a write */
+    return tn_apply(&rescaled_op, TN_INPUTS(x, mean, scale, in[BIAS]), NULL);
 }
 
 static void batch_norm_samples(tn_sampler *sampler)

@@ -128,11 +128,11 @@ static tn_status pad_infer(const tn_op_call *call, tn_inference *inference)
     return TN_OK;
 }
 
-/* For each position of the padded axis, the kept element that it shows. */
-static tn_tensor *sources_of(border b, tn_pad_mode mode)
+/* For positions `start` to `stop` of the padded axis, the kept element that each shows. */
+static tn_tensor *sources_of(border b, tn_pad_mode mode, int64_t start, int64_t stop)
 {
-    tn_tensor *positions = tn_flat_indices(TN_SHAPE(b.before + b.kept + b.after));
-    tn_tensor *from = tn_subtract(positions, tn_scalar_int(b.before)),
+    tn_tensor *positions = tn_flat_indices(TN_SHAPE(stop - start));
+    tn_tensor *from = tn_add(positions, tn_scalar_int(start - b.before)),
               *last = tn_scalar_int(b.kept - 1);
     if (mode == TN_PAD_REFLECT)
         return tn_subtract(last, tn_abs(tn_subtract(last, tn_abs(from))));
@@ -141,28 +141,67 @@ static tn_tensor *sources_of(border b, tn_pad_mode mode)
     return tn_remainder(from, tn_scalar_int(b.kept));
 }
 
-static tn_tensor *pad_lower(const tn_op_call *call)
+/* Fills positions `start` to `stop` of a padded axis, whose middle is in place. */
+static tn_status fill_border(const tn_op_call *call, tn_tensor *padded, int axis, int64_t start,
+                             int64_t stop)
 {
     tn_pad_mode mode = (tn_pad_mode)call->attributes[MODE].integer;
-    tn_tensor *x = call->inputs[0];
-    tn_shape shape = x->layout.shape;
-    tn_cut inside[TN_MAX_RANK];
-    bool copied = false;
+    border b = border_of(call, axis);
+    if (start == stop)
+        return TN_OK;
+    tn_tensor *values = mode == TN_PAD_CONSTANT
+                            ? tn_scalar_like(padded, call->attributes[VALUE].number)
+                            : tn_take(tn_narrow(padded, axis, b.before, b.before + b.kept),
+                                      sources_of(b, mode, start, stop), axis);
+    return tn_assign(tn_narrow(padded, axis, start, stop), values);
+}
+
+/* The middle is copied once, and then grows along each axis in turn. */
+static tn_tensor *pad_lower(const tn_op_call *call)
+{
+    tn_shape shape = *tn_input_shape(call, 0);
+    tn_cut kept[TN_MAX_RANK], filled[TN_MAX_RANK];
     for (int axis = 0; axis < shape.rank; axis++) {
         border b = border_of(call, axis);
-        if (b.kept != shape.sizes[axis])
-            x = tn_narrow(x, axis, b.first, b.first + b.kept);
-        if (mode != TN_PAD_CONSTANT && b.before + b.after > 0) {
-            x = tn_take(x, sources_of(b, mode), axis);
-            copied = true;
-        }
-        inside[axis] = (tn_cut)TN_RANGE(b.before, b.before + b.kept);
+        kept[axis] = (tn_cut)TN_RANGE(b.first, b.first + b.kept);
+        filled[axis] = (tn_cut)TN_RANGE(b.before, b.before + b.kept);
         shape.sizes[axis] = b.before + b.kept + b.after;
     }
-    if (mode != TN_PAD_CONSTANT)
-        return copied ? x : tn_copy(x);
-    tn_tensor *ground = tn_broadcast_to(tn_scalar_like(x, call->attributes[VALUE].number), shape);
-    return tn_slice_update(ground, x, inside, shape.rank);
+    tn_tensor *result = tn_empty(shape, call->inputs[0]->dtype);
+    tn_status status = tn_assign(tn_slice(result, filled, shape.rank),
+                                 tn_slice(call->inputs[0], kept, shape.rank));
+    for (int axis = 0; !status && axis < shape.rank; axis++) {
+        border b = border_of(call, axis);
+        filled[axis] = (tn_cut)TN_WHOLE;
+        tn_tensor *padded = tn_slice(result, filled, shape.rank);
+        status = fill_border(call, padded, axis, 0, b.before);
+        if (!status)
+            status = fill_border(call, padded, axis, b.before + b.kept, shape.sizes[axis]);
+    }
+    return status ? tn_error(status) : result;
+}
+
+static tn_tensor *pad_vjp(const tn_op_call *call, int input)
+{
+    tn_pad_mode mode = (tn_pad_mode)call->attributes[MODE].integer;
+    const tn_shape *given = tn_input_shape(call, input);
+    tn_tensor *grad = call->grads[0];
+    tn_shape shape = grad->layout.shape;
+    tn_cut kept[TN_MAX_RANK];
+    for (int axis = 0; axis < shape.rank; axis++) {
+        border b = border_of(call, axis);
+        int64_t size = shape.sizes[axis];
+        kept[axis] = (tn_cut)TN_RANGE(b.first, b.first + b.kept);
+        shape.sizes[axis] = b.kept;
+        if (b.kept != size)
+            grad = mode == TN_PAD_CONSTANT
+                       ? tn_narrow(grad, axis, b.before, b.before + b.kept)
+                       : tn_untake(grad, shape, sources_of(b, mode, 0, size), axis);
+    }
+    if (tn_shape_equal(&shape, given))
+        return grad;
+    tn_tensor *zeros = tn_broadcast_to(tn_zeros(TN_RANK0, tn_dtype_of(grad)), *given);
+    return tn_slice_update(zeros, grad, kept, shape.rank);
 }
 
 static void pad_samples(tn_sampler *sampler)
@@ -188,8 +227,8 @@ static const tn_attribute_def pad_attributes[] = {
 
 TN_BUILTIN(pad,
            .summary = "x with a border: (before, after) for the last axis, then the one before",
-           .input_count = 1, TN_ATTRIBUTES(pad_attributes),
-           .flags = TN_OP_KEEPS_HALVES | TN_OP_INLINE, .infer = pad_infer, .lower = pad_lower,
+           .input_count = 1, TN_ATTRIBUTES(pad_attributes), .flags = TN_OP_KEEPS_HALVES,
+           .infer = pad_infer, .lower = pad_lower, .vjp = pad_vjp, .saves = TN_SAVES_NOTHING,
            .samples = pad_samples);
 
 tn_tensor *tn_pad(tn_tensor *x, tn_shape widths, tn_pad_mode mode, double value)

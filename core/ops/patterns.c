@@ -54,6 +54,8 @@ static tn_tensor *ramp_lower(const tn_op_call *call)
     tn_tensor *inputs[] = {
         tn_dataless(TN_FORM_SHAPE, call->attributes[0].list, dtype, call->device), tn_scalar(slope),
         tn_scalar(intercept)};
+    if (dtype == TN_INT64 && slope == 1 && intercept == 0)
+        return tn_flat_indices(call->attributes[0].list);
     if (!tn_is_float(dtype) && is_whole(slope) && is_whole(intercept)) {
         inputs[1] = tn_scalar_int((int64_t)slope);
         inputs[2] = tn_scalar_int((int64_t)intercept);
@@ -140,19 +142,23 @@ tn_tensor *tn_arange(double start, double stop, double step, tn_dtype dtype)
 
 enum { START, STOP, NUM, ENDPOINT, DTYPE };
 
-/* Of (outline, step, start, stop, steps). Each half is measured from its own end, which is exact.
- */
-static tn_tensor *from_both_ends_lower(const tn_op_call *call)
+/* Of (outline, step, an end, the position of that end). */
+static tn_tensor *from_an_end_lower(const tn_op_call *call)
 {
     tn_tensor *const *in = call->inputs;
-    tn_tensor *done = tn_astype(tn_emit(TN_OPCODE_INDEX, TN_INT64, NULL), TN_FLOAT64);
-    tn_tensor *left = tn_subtract(in[4], done), *rising = tn_add(in[2], tn_multiply(done, in[1]));
-    tn_tensor *falling = tn_subtract(in[3], tn_multiply(left, in[1]));
-    return tn_where(tn_less(done, left), rising, falling);
+    tn_tensor *position = tn_astype(tn_emit(TN_OPCODE_INDEX, TN_INT64, NULL), TN_FLOAT64);
+    return tn_add(in[2], tn_multiply(tn_subtract(position, in[3]), in[1]));
 }
 
-TN_HELPER(from_both_ends, .input_count = 5, .flags = TN_OP_ELEMENTWISE, .infer = tn_infer_same,
-          .lower = from_both_ends_lower);
+TN_HELPER(from_an_end, .input_count = 4, .flags = TN_OP_ELEMENTWISE, .infer = tn_infer_same,
+          .lower = from_an_end_lower);
+
+static tn_status fill_from_an_end(tn_tensor *part, double step, double end, double position)
+{
+    return tn_op_invoke_into(part, &from_an_end_op,
+                             TN_INPUTS(part, tn_scalar(step), tn_scalar(end), tn_scalar(position)),
+                             4, NULL);
+}
 
 static tn_status linspace_infer(const tn_op_call *call, tn_inference *inference)
 {
@@ -160,6 +166,7 @@ static tn_status linspace_infer(const tn_op_call *call, tn_inference *inference)
                         tn_dtype_attribute(call, DTYPE));
 }
 
+/* Each half is measured from its own end, which is then exact. */
 static tn_tensor *linspace_lower(const tn_op_call *call)
 {
     double start = call->attributes[START].number, stop = call->attributes[STOP].number;
@@ -168,12 +175,13 @@ static tn_tensor *linspace_lower(const tn_op_call *call)
     double step = count < 2 ? 0 : (stop - start) / steps;
     if (isinf(step)) /* the distance overflows */
         step = stop / steps - start / steps;
-    tn_tensor *outline =
-        tn_dataless(TN_FORM_SHAPE, TN_SHAPE(count), tn_dtype_attribute(call, DTYPE), call->device);
-    return tn_apply(
-        &from_both_ends_op,
-        TN_INPUTS(outline, tn_scalar(step), tn_scalar(start), tn_scalar(stop), tn_scalar(steps)),
-        NULL);
+    int64_t half = (int64_t)ceil(steps / 2);
+    tn_tensor *result = tn_empty(TN_SHAPE(count), tn_dtype_attribute(call, DTYPE));
+    tn_status status = fill_from_an_end(tn_narrow(result, 0, 0, half), step, start, 0);
+    if (!status)
+        status =
+            fill_from_an_end(tn_narrow(result, 0, half, count), step, stop, steps - (double)half);
+    return status ? tn_error(status) : result;
 }
 
 static void linspace_samples(tn_sampler *sampler)
@@ -240,13 +248,10 @@ tn_tensor *tn_axis_indices(tn_shape shape, int axis)
 
 /* ---- eye, tril and triu ---- */
 
-/* A bool matrix: how each element's column compares with that of diagonal k in its row. */
-static tn_tensor *against_diagonal(tn_tensor *(*compare)(tn_tensor *, tn_tensor *), int64_t rows,
-                                   int64_t columns, int64_t k)
+/* Past these limits a diagonal misses the matrix just as well. */
+static int64_t diagonal_within(int64_t k, int64_t rows, int64_t columns)
 {
-    k = k < -rows ? -rows : k > columns ? columns : k;
-    tn_tensor *diagonal = tn_add(tn_positions_along(2, 0, rows), tn_scalar_int(k));
-    return compare(tn_positions_along(2, 1, columns), diagonal);
+    return k < -rows ? -rows : k > columns ? columns : k;
 }
 
 static int64_t eye_columns(const tn_op_call *call)
@@ -262,8 +267,17 @@ static tn_status eye_infer(const tn_op_call *call, tn_inference *inference)
 
 static tn_tensor *eye_lower(const tn_op_call *call)
 {
-    return against_diagonal(tn_equal, call->attributes[0].integer, eye_columns(call),
-                            call->attributes[2].integer);
+    int64_t rows = call->attributes[0].integer, columns = eye_columns(call);
+    int64_t k = diagonal_within(call->attributes[2].integer, rows, columns);
+    tn_tensor *result = tn_zeros(TN_SHAPE(rows, columns), tn_dtype_attribute(call, 3));
+    int64_t top = k < 0 ? -k : 0, left = k > 0 ? k : 0;
+    int64_t length = rows - top < columns - left ? rows - top : columns - left;
+    if (tn_failed(result) || length == 0)
+        return result;
+    tn_layout diagonal = {
+        .shape = TN_SHAPE(length), .strides = {columns + 1}, .offset = top * columns + left};
+    tn_status status = tn_assign(tn_view(result, &diagonal), tn_scalar_int(1));
+    return status ? tn_error(status) : result;
 }
 
 static void eye_samples(tn_sampler *sampler)
@@ -299,13 +313,27 @@ static tn_status triangle_infer(const tn_op_call *call, tn_inference *inference)
     return tn_infer_same(call, inference);
 }
 
+/* Of (x, a, b): x where a <= b, and 0 elsewhere. */
+static tn_tensor *kept_up_to_lower(const tn_op_call *call)
+{
+    return tn_masked(tn_less_equal(call->inputs[1], call->inputs[2]), call->inputs[0]);
+}
+
+TN_HELPER(kept_up_to, .input_count = 3, .flags = TN_OP_ELEMENTWISE | TN_OP_KEEPS_HALVES,
+          .infer = tn_infer_same, .lower = kept_up_to_lower);
+
 static tn_tensor *triangle_lower(const tn_op_call *call)
 {
     tn_tensor *x = call->inputs[0];
     const bool *is_lower = call->op->def.data;
-    tn_tensor *kept = against_diagonal(*is_lower ? tn_less_equal : tn_greater_equal, tn_size(x, -2),
-                                       tn_size(x, -1), call->attributes[0].integer);
-    return tn_where(kept, x, tn_scalar_like(x, 0));
+    int64_t rows = tn_size(x, -2), columns = tn_size(x, -1);
+    int64_t k = diagonal_within(call->attributes[0].integer, rows, columns);
+    tn_dtype dtype = rows + columns <= INT32_MAX ? TN_INT32 : TN_INT64;
+    tn_tensor *column = tn_ramp(TN_SHAPE(columns), 1, 0, dtype);
+    tn_tensor *diagonal = tn_ramp(TN_SHAPE(rows, 1), 1, (double)k, dtype);
+    return tn_apply(&kept_up_to_op,
+                    *is_lower ? TN_INPUTS(x, column, diagonal) : TN_INPUTS(x, diagonal, column),
+                    NULL);
 }
 
 static tn_tensor *triangle_vjp(const tn_op_call *call, int input)

@@ -243,6 +243,12 @@ tn_tensor *tn_randint(tn_tensor *generator, tn_shape shape, int64_t low, int64_t
 
 /* ---- permutation ---- */
 
+static tn_tensor *stirred(tn_tensor *x, uint32_t factor)
+{
+    x = tn_multiply(x, word(factor));
+    return tn_bitwise_xor(x, tn_bitwise_right_shift(x, word(15)));
+}
+
 /* One round of the swap-or-not shuffle (Hoang, Morris and Rogaway, 2012), of (x, two keys, count).
  * It pairs x with pivot - x, and a coin that both see says whether they trade places. Each round
  * is a permutation, and no sort is needed. */
@@ -252,13 +258,14 @@ static tn_tensor *swap_or_not_lower(const tn_op_call *call)
     tn_tensor *pivot = tn_astype(tn_fmod(call->inputs[1], count), TN_INT64);
     tn_tensor *partner = tn_subtract(pivot, x), *wrapped = tn_add(partner, count);
     partner = tn_where(tn_less(partner, word(0)), wrapped, partner);
-    tn_tensor *coin = tn_add(tn_astype(tn_maximum(x, partner), TN_UINT64), call->inputs[2]);
-    static const uint64_t mixers[] = {0x9e3779b97f4a7c15, 0xbf58476d1ce4e5b9, 0x94d049bb133111eb};
-    for (int i = 0; i < TN_COUNT(mixers); i++) {
-        coin = tn_multiply(coin, word(mixers[i]));
-        coin = tn_bitwise_xor(coin, tn_bitwise_right_shift(coin, word(30)));
-    }
-    return tn_where(tn_less(tn_astype(coin, TN_INT64), word(0)), partner, x);
+    /* The coin is a hash in 32 bits, of which vectors hold the most. */
+    tn_tensor *place[2], *key[2];
+    split_words(tn_maximum(x, partner), place);
+    split_words(call->inputs[2], key);
+    tn_tensor *coin = stirred(tn_add(place[0], key[0]), 0x9e3779b1);
+    coin = stirred(tn_add(tn_add(coin, place[1]), key[1]), 0x85ebca6b);
+    coin = tn_multiply(coin, word(0xc2b2ae35));
+    return tn_where(tn_less(tn_astype(coin, TN_INT32), word(0)), partner, x);
 }
 
 TN_HELPER(swap_or_not, .input_count = 4, .flags = TN_OP_ELEMENTWISE, .infer = tn_infer_same,

@@ -51,24 +51,26 @@ static tn_status unique_infer(const tn_op_call *call, tn_inference *inference)
 
 static tn_tensor *unique_lower(const tn_op_call *call)
 {
-    tn_tensor *x = flat(call->inputs[0]), *order = tn_argsort(x, 0, false);
-    tn_tensor *groups = group_numbers(tn_take(x, order, 0));
+    tn_tensor *x = flat(call->inputs[0]);
+    tn_tensor *order = gives(call->op, INVERSE) ? tn_argsort(x, 0, false) : NULL;
+    tn_tensor *sorted = order ? tn_take(x, order, 0) : tn_sort(x, 0, false);
+    tn_tensor *groups = group_numbers(sorted);
     int64_t count;
     tn_status status = tn_read(group_count(groups), &count, 1, TN_INT64);
     if (status)
         return tn_error(status);
     tn_tensor *bounds =
         tn_searchsorted(groups, tn_flat_indices(TN_SHAPE(count + 1)), TN_SIDE_LEFT, NULL);
-    tn_tensor *firsts = tn_take(order, tn_narrow(bounds, 0, 0, count), 0);
+    tn_tensor *starts = tn_narrow(bounds, 0, 0, count);
     int next = 1;
     if (gives(call->op, INDICES))
-        call->results[next++] = firsts;
+        call->results[next++] = tn_take(order, starts, 0);
     if (gives(call->op, INVERSE))
         call->results[next++] =
             tn_reshape(tn_scatter(groups, order, groups, 0), *tn_input_shape(call, 0));
     if (gives(call->op, COUNTS))
         call->results[next] = tn_diff(bounds, 0, 1, NULL, NULL);
-    return tn_take(x, firsts, 0);
+    return tn_take(sorted, starts, 0);
 }
 
 /* Small, since the oracle's sort makes log^2 passes. */

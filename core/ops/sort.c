@@ -157,14 +157,21 @@ static tn_tensor *top_k_lower(const tn_op_call *call)
     return tn_take_along_axis(call->inputs[0], call->results[1], axis);
 }
 
+static tn_tensor *top_k_vjp(const tn_op_call *call, int input)
+{
+    tn_tensor *grad = call->grads[0], *zero = tn_zeros(TN_RANK0, tn_dtype_of(grad));
+    return tn_scatter(tn_broadcast_to(zero, *tn_input_shape(call, input)), call->outputs[1], grad,
+                      axis_of(call));
+}
+
 static const tn_attribute_def top_k_attributes[] = {
     {.name = "axis", .type = TN_ATTRIBUTE_INTEGER, .fallback.integer = -1},
     {.name = "largest", .type = TN_ATTRIBUTE_BOOL, .fallback.integer = true},
     {.name = "k", .type = TN_ATTRIBUTE_INTEGER, .required = true}};
 
 TN_BUILTIN(top_k, .summary = "the k largest, or smallest, along an axis, and their positions",
-           .input_count = 1, TN_ATTRIBUTES(top_k_attributes),
-           .flags = TN_OP_INLINE | TN_OP_KEEPS_HALVES, .infer = top_k_infer, .lower = top_k_lower,
+           .input_count = 1, TN_ATTRIBUTES(top_k_attributes), .flags = TN_OP_KEEPS_HALVES,
+           .infer = top_k_infer, .lower = top_k_lower, .vjp = top_k_vjp, .saves = TN_SAVES_OUTPUTS,
            .samples = sort_samples);
 
 tn_tensor *tn_top_k(tn_tensor *x, int64_t k, int axis, bool largest, tn_tensor **indices)

@@ -50,8 +50,12 @@ static tn_tensor *sign(tn_tensor *x)
 
 static tn_tensor *sign_lower(const tn_op_call *call)
 {
-    tn_tensor *x = call->inputs[0], *is_nan = tn_isnan(x);
-    return tn_where(is_nan, x, sign(x));
+    tn_tensor *x = call->inputs[0], *zero = tn_scalar_int(0);
+    if (!tn_is_float(x->dtype))
+        return sign(x);
+    tn_tensor *rest = tn_abs(x); /* only a zero or a NaN stays */
+    rest = tn_where(tn_greater(x, zero), tn_scalar(1), rest);
+    return tn_where(tn_less(x, zero), tn_scalar(-1), rest);
 }
 
 static tn_tensor *reciprocal_lower(const tn_op_call *call)
