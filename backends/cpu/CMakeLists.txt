@@ -6,9 +6,10 @@ find_path(TENON_CBLAS_INCLUDE_DIR openblas_config.h PATH_SUFFIXES openblas-pthre
 tenon_add_backend(cpu
     backend.c bands.c blas.c grid.c index.c isa.c links.c machine.c map.c matmul.c memory.c plan.c
     reduce.c
-    named/attention.c named/convolution.c named/named.c named/normalization.c named/scan.c
-    named/merge.c named/softmax.c named/sort.c named/sparse.c named/table.c named/windows.c
-    named/convolution_skipping.c named/convolution_strips.c named/pooling.c)
+    named/attention.c named/convolution.c named/convolution_skipping.c named/convolution_strips.c
+    named/divisors.c named/keys.c named/merge.c named/named.c named/normalization.c named/pooling.c
+    named/random.c named/scan.c named/search.c named/softmax.c named/sort.c named/sparse.c
+    named/table.c named/windows.c)
 target_include_directories(tenon_cpu SYSTEM PRIVATE ${TENON_CBLAS_INCLUDE_DIR})
 target_compile_options(tenon_cpu PRIVATE -fno-strict-aliasing)
 target_compile_definitions(tenon_cpu PRIVATE CPU_SANITIZED=$<BOOL:${TENON_SANITIZE}>)
@@ -17,8 +18,8 @@ target_link_libraries(tenon_cpu PRIVATE PkgConfig::SLEEF Threads::Threads ${CMAK
 # tenon_cpu_add_isa(NAME FLAG...) compiles simd/ into the table cpu_NAME_isa.
 function(tenon_cpu_add_isa name)
     add_library(tenon_cpu_${name} OBJECT simd/arithmetic.c simd/casts.c simd/chains.c simd/folds.c
-        simd/convolution.c simd/maths.c simd/moves.c simd/panels.c simd/products.c simd/rows.c
-        simd/sparse.c simd/table.c simd/windows.c)
+        simd/convolution.c simd/maths.c simd/moves.c simd/panels.c simd/products.c simd/random.c
+        simd/rows.c simd/sparse.c simd/table.c simd/windows.c)
     # The first two let loops with sqrt, floor or a choice be vectorised, and change no value.
     target_compile_options(tenon_cpu_${name} PRIVATE -fno-math-errno -fno-trapping-math
         -fno-strict-aliasing $<$<C_COMPILER_ID:Clang>:-Wno-pass-failed> ${ARGN})

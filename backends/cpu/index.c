@@ -50,10 +50,13 @@ static inline int64_t offset_of(const tn_launch *launch, int64_t index)
             T *to = (T *)row.to + i * row.to_stride; \
             const T *from = (const T *)row.from + i * row.from_stride; \
             int64_t index = row.indices[i * row.indices_stride]; \
-            bool valid = is_valid(&launch, index); \
-            int64_t offset = valid ? offset_of(&launch, index) : 0; \
+            bool valid = true; \
+            if (__builtin_expect((uint64_t)index >= (uint64_t)launch.index_limit, 0)) { \
+                all_valid &= valid = is_valid(&launch, index); \
+                index = valid ? index + launch.index_limit : 0; \
+            } \
+            const int64_t offset = index * launch.index_stride; \
             statement; \
-            all_valid &= valid; \
         } \
         return all_valid; \
     }

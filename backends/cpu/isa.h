@@ -5,6 +5,7 @@
 #include "chain.h"
 #include "named/convolution_loops.h"
 #include "named/loops.h"
+#include "named/random_loops.h"
 #include "named/sparse_loops.h"
 
 #include <tenon/backend.h>
@@ -65,6 +66,8 @@ typedef struct cpu_isa {
     /* Copies a matrix of elements of `size` bytes between any two layouts that do not overlap. */
     void (*move)(const cpu_view *to, const cpu_view *from, int64_t rows, int64_t columns, int size);
     void (*fill)(void *to, const void *value, int64_t count, int size);
+    /* to[i] = first + i * step */
+    void (*count_up)(int64_t *to, int64_t first, int64_t step, int64_t count);
     /* As memcpy, but past the caches. Other threads see the bytes after `end_stream`. */
     void (*stream)(char *to, const char *from, int64_t bytes);
     void (*end_stream)(void);
@@ -82,6 +85,7 @@ typedef struct cpu_isa {
     const cpu_row_loops *rows;
     const cpu_window_loops *windows;
     const cpu_convolution_loops *convolution;
+    const cpu_random_loops *random;
     const cpu_sparse_loops *sparse; /* for float32, then for float64 */
 } cpu_isa;
 

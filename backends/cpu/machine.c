@@ -8,7 +8,7 @@ static void compute_uniforms(cpu_machine *machine, const tn_launch *launch, int6
     const cpu_plan *plan = machine->plan;
     tn_number numbers[CPU_MAX_VALUES];
     for (int i = 0; i < plan->uniform_count; i++) {
-        const cpu_uniform uniform = plan->uniforms[i];
+        const cpu_uniform_value uniform = plan->uniforms[i];
         const struct cpu_value *value = &machine->program->values[uniform.value];
         const uint16_t *args = value->instruction.args;
         const int size = cpu_size_of(value->instruction.dtype);
@@ -61,12 +61,11 @@ static void stage_input(cpu_machine *machine, const cpu_block *block, int input)
 static void write_positions(cpu_machine *machine, const cpu_block *block, int operand)
 {
     int64_t *positions = machine->slots[operand];
-    const int64_t columns = block->columns, step = block->views[operand].column_stride;
-    for (int64_t r = 0; r < block->rows; r++) {
-        int64_t position = block->offsets[operand] + r * block->views[operand].row_stride;
-        for (int64_t c = 0; c < columns; c++, position += step)
-            *positions++ = position;
-    }
+    const cpu_view *view = &block->views[operand];
+    for (int64_t r = 0; r < block->rows; r++)
+        machine->program->isa->count_up(positions + r * block->columns,
+                                        block->offsets[operand] + r * view->row_stride,
+                                        view->column_stride, block->columns);
 }
 
 static inline void run_step(const cpu_machine *machine, const cpu_step *step,

@@ -141,6 +141,15 @@ static void map_one_row(const map_job *job)
     map_block(job, &machine, &block);
 }
 
+/* A block of bytes has more of them, or it would not pay for the interpreter's steps. */
+static int64_t row_capacity(const cpu_grid *grid)
+{
+    int64_t widest = 1;
+    for (int i = 0; i < grid->operand_count; i++)
+        widest = cpu_greatest(widest, cpu_size_of(grid->operands[i].dtype));
+    return widest == 1 ? 8 * ROW_CAPACITY : ROW_CAPACITY;
+}
+
 static void map_in_tasks(map_job *job)
 {
     const tn_launch *launch = job->launch;
@@ -151,7 +160,7 @@ static void map_in_tasks(map_job *job)
     if (job->program->indexed)
         cpu_grid_add_positions(grid, 0, position_strides);
     cpu_grid_cut(grid, launch->input_count, launch->input_count + launch->output_count,
-                 cpu_least(plan->capacity, ROW_CAPACITY), plan->capacity);
+                 cpu_least(plan->capacity, row_capacity(grid)), plan->capacity);
     const bool streams =
         bytes_touched(grid) >= STREAMING_BYTES && plan->step_costs < STEPS_TO_HIDE_WRITES;
     job->streamed = streams ? outputs_to_stream(job) : 0;

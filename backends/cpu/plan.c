@@ -236,7 +236,7 @@ static void place_value(planner *p, int v)
 
     if (!p->varies[v]) {
         plan->uniforms[plan->uniform_count++] =
-            (cpu_uniform){(uint16_t)v, (uint16_t)slot, p->values[v].needs_block};
+            (cpu_uniform_value){(uint16_t)v, (uint16_t)slot, p->values[v].needs_block};
     } else if (value->loop) {
         add_step(p, v);
     } else if (value->instruction.opcode == TN_OPCODE_INDEX && slot != p->operand_count - 1) {
@@ -294,9 +294,10 @@ static cpu_plan *make_plan(const cpu_program *program, uint32_t uniform_inputs)
 {
     size_t values = (size_t)program->value_count;
     planner *p = calloc(1, sizeof *p);
-    cpu_plan *plan = calloc(
-        1, sizeof *plan + values * (sizeof(cpu_step) + sizeof(cpu_chain) + sizeof(cpu_uniform)) +
-               (values + CPU_MAX_OPERANDS) * sizeof(uint32_t));
+    cpu_plan *plan =
+        calloc(1, sizeof *plan +
+                      values * (sizeof(cpu_step) + sizeof(cpu_chain) + sizeof(cpu_uniform_value)) +
+                      (values + CPU_MAX_OPERANDS) * sizeof(uint32_t));
     if (!p || !plan) {
         free(p);
         free(plan);
@@ -305,7 +306,7 @@ static cpu_plan *make_plan(const cpu_program *program, uint32_t uniform_inputs)
     plan->steps = (cpu_step *)(plan + 1);
     plan->registers = (uint32_t *)(plan->steps + values);
     plan->chains = (cpu_chain *)(plan->registers + values + CPU_MAX_OPERANDS);
-    plan->uniforms = (cpu_uniform *)(plan->chains + values);
+    plan->uniforms = (cpu_uniform_value *)(plan->chains + values);
     plan->uniform_inputs = uniform_inputs;
     p->program = program;
     p->plan = plan;

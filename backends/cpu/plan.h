@@ -25,11 +25,11 @@ typedef struct cpu_step {
 } cpu_step;
 
 /* A value that is the same all over a launch. */
-typedef struct cpu_uniform {
+typedef struct cpu_uniform_value {
     uint16_t value;
     uint16_t slot; /* the register that it fills, or CPU_NO_SLOT if only other uniforms read it */
     bool whole;    /* more than chains read it, so it fills a whole block */
-} cpu_uniform;
+} cpu_uniform_value;
 
 /* The program as it runs when a given set of its inputs is uniform. */
 typedef struct cpu_plan {
@@ -41,7 +41,7 @@ typedef struct cpu_plan {
     int64_t step_costs; /* the steps' part of that */
     cpu_step *steps;
     cpu_chain *chains;
-    cpu_uniform *uniforms;
+    cpu_uniform_value *uniforms;
     uint32_t *registers;                /* for each slot, in bytes from the first */
     uint16_t sources[CPU_MAX_OPERANDS]; /* for each output, the slot that holds its value */
     /* For each input, the outputs that may be written before its last read. */

@@ -7,9 +7,11 @@
 #include <tenon/plugin.h>
 #include <tenon/tenon.h>
 
-/* X(op, the dtypes of its first input that it takes, NULL or what else it asks of a call). cpu_OP
- * runs in the default floating-point mode, and never sees an empty tensor. */
+/* X(op, the dtypes of its first input, or else of its result, that it takes, NULL or what else it
+ * asks of a call). cpu_OP runs in the default floating-point mode, and never sees an empty tensor.
+ */
 #define CPU_SINGLE TN_ONLY(TN_FLOAT32)
+#define CPU_WORDS (TN_ONLY(TN_INT32) | TN_ONLY(TN_INT64))
 #define CPU_NAMED(X) \
     X(softmax, CPU_SINGLE, cpu_suits_softmax) \
     X(softmax_backward, CPU_SINGLE, cpu_suits_softmax) \
@@ -24,7 +26,19 @@
     X(batch_normalize, CPU_SINGLE, cpu_suits_batch_normalize) \
     X(batch_normalize_backward, CPU_SINGLE, cpu_suits_batch_normalize_backward) \
     X(argsort, TN_ALL_DTYPES, NULL) \
+    X(sort, CPU_WORDS, NULL) \
+    X(top_k, TN_ALL_DTYPES, cpu_suits_top_k) \
+    X(searchsorted, CPU_SINGLE | TN_ONLY(TN_FLOAT64) | CPU_WORDS, cpu_suits_searchsorted) \
     X(cumulative_sum, CPU_SINGLE | TN_ONLY(TN_INT64) | TN_ONLY(TN_UINT64), NULL) \
+    X(cumulative_prod, CPU_SINGLE | TN_ONLY(TN_INT64) | TN_ONLY(TN_UINT64), NULL) \
+    X(gcd, CPU_WORDS, NULL) \
+    X(lcm, CPU_WORDS, NULL) \
+    X(random_bits, TN_ONLY(TN_UINT64), NULL) \
+    X(randint, TN_ONLY(TN_UINT64), NULL) \
+    X(uniform, TN_ONLY(TN_UINT64), cpu_suits_uniform) \
+    X(normal, TN_ONLY(TN_UINT64), cpu_suits_normal) \
+    X(permutation, TN_ONLY(TN_UINT64), cpu_suits_permutation) \
+    X(ramp, CPU_SINGLE, cpu_suits_ramp) \
     X(sparse_lookup, TN_ONLY(TN_INT64), NULL) \
     X(sparse_combine, TN_ONLY(TN_INT64), NULL) \
     X(sparse_matmul, TN_ONLY(TN_INT64), NULL) \
@@ -42,7 +56,9 @@
 typedef bool cpu_condition(const tn_op_call *call);
 cpu_condition cpu_suits_softmax, cpu_suits_loss, cpu_suits_layer_norm,
     cpu_suits_layer_norm_backward, cpu_suits_rms_norm, cpu_suits_rms_norm_backward,
-    cpu_suits_batch_normalize, cpu_suits_batch_normalize_backward, cpu_suits_avg_pool2d;
+    cpu_suits_batch_normalize, cpu_suits_batch_normalize_backward, cpu_suits_avg_pool2d,
+    cpu_suits_top_k, cpu_suits_searchsorted, cpu_suits_uniform, cpu_suits_normal,
+    cpu_suits_permutation, cpu_suits_ramp;
 
 #define CPU_DECLARE_NAMED(op, ...) tn_status cpu_##op(cpu_device *device, const tn_op_call *call);
 CPU_NAMED(CPU_DECLARE_NAMED)

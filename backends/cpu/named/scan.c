@@ -1,8 +1,9 @@
-/* cumulative_sum. Running sums of float32 are kept in float64. */
+/* Running totals: cumulative_sum, cumulative_prod and ramp. Those of float32 are kept in float64.
+ */
 #include "named.h"
 
 enum { AXIS, INCLUDE_INITIAL };
-enum { STRIP = 1024 }; /* neighbouring lines that are summed together */
+enum { STRIP = 1024 }; /* neighbouring lines that are scanned together */
 
 typedef struct scan_job {
     cpu_lines lines;
@@ -11,7 +12,7 @@ typedef struct scan_job {
     void *to;
 } scan_job;
 
-#define SCAN(name, T, SUM) \
+#define SCAN(name, T, TOTAL, identity, step) \
     static void name(const void *context, int64_t item, cpu_workspace *space) \
     { \
         const scan_job *job = context; \
@@ -20,20 +21,23 @@ typedef struct scan_job {
         const int64_t width = cpu_least(STRIP, inner - first); \
         const T *x = (const T *)job->x + outer * length * inner + first; \
         T *to = (T *)job->to + outer * (length + job->initial) * inner + first; \
-        SUM *sums = (void *)space->tiles, sum = 0; \
+        TOTAL *totals = (void *)space->tiles, total = (identity); \
         for (int64_t c = 0; c < width; c++) \
-            sums[c] = to[c] = 0; \
+            totals[c] = to[c] = (identity); \
         to += job->initial * inner; \
         for (int64_t i = 0; inner == 1 && i < length; i++) \
-            to[i] = (T)(sum += x[i]); \
+            to[i] = (T)(total = total step x[i]); \
         for (int64_t i = 0; inner > 1 && i < length; i++) \
             for (int64_t c = 0; c < width; c++) \
-                to[i * inner + c] = (T)(sums[c] += x[i * inner + c]); \
+                to[i * inner + c] = (T)(totals[c] = totals[c] step x[i * inner + c]); \
     }
-SCAN(scan_floats, float, double)
-SCAN(scan_integers, uint64_t, uint64_t)
+SCAN(sum_floats, float, double, 0, +)
+SCAN(sum_integers, uint64_t, uint64_t, 0, +)
+SCAN(multiply_floats, float, double, 1, *)
+SCAN(multiply_integers, uint64_t, uint64_t, 1, *)
 
-tn_status cpu_cumulative_sum(cpu_device *device, const tn_op_call *call)
+static tn_status scan(cpu_device *device, const tn_op_call *call, cpu_item floats,
+                      cpu_item integers)
 {
     tn_tensor *x = call->inputs[0];
     const cpu_lines lines = cpu_lines_along(x, call->attributes[AXIS].integer);
@@ -45,5 +49,48 @@ tn_status cpu_cumulative_sum(cpu_device *device, const tn_op_call *call)
         return status;
     return cpu_run_items(device, lines.outer * job.strips,
                          16 * lines.length * cpu_least(lines.inner, STRIP),
-                         tn_dtype_of(x) == TN_FLOAT32 ? scan_floats : scan_integers, &job);
+                         tn_dtype_of(x) == TN_FLOAT32 ? floats : integers, &job);
+}
+
+tn_status cpu_cumulative_sum(cpu_device *device, const tn_op_call *call)
+{
+    return scan(device, call, sum_floats, sum_integers);
+}
+
+tn_status cpu_cumulative_prod(cpu_device *device, const tn_op_call *call)
+{
+    return scan(device, call, multiply_floats, multiply_integers);
+}
+
+/* ---- ramp ---- */
+
+enum { SHAPE, SLOPE, INTERCEPT };
+enum { RAMP_RUN = 4096 };
+
+/* A short one is better fused into what reads it. */
+bool cpu_suits_ramp(const tn_op_call *call)
+{
+    const tn_shape *shape = &call->attributes[SHAPE].list;
+    int64_t count = 1;
+    for (int axis = 0; axis < shape->rank; axis++)
+        count *= shape->sizes[axis];
+    return count > RAMP_RUN;
+}
+
+static void ramp_run(const void *context, int64_t run, cpu_workspace *space)
+{
+    const tn_op_call *call = context;
+    const double slope = call->attributes[SLOPE].number, first = (double)(run * RAMP_RUN);
+    const double intercept = call->attributes[INTERCEPT].number;
+    const int count = (int)cpu_least(RAMP_RUN, tn_element_count(call->outputs[0]) - run * RAMP_RUN);
+    float *to = (float *)cpu_elements(call->outputs[0]) + run * RAMP_RUN;
+    (void)space;
+    for (int i = 0; i < count; i++)
+        to[i] = (float)((first + i) * slope + intercept);
+}
+
+tn_status cpu_ramp(cpu_device *device, const tn_op_call *call)
+{
+    return cpu_run_items(device, cpu_parts(tn_element_count(call->outputs[0]), RAMP_RUN),
+                         INT64_C(4) * RAMP_RUN, ramp_run, call);
 }

@@ -13,9 +13,10 @@ static bool accepts(uint32_t dtypes, cpu_condition *suits, const tn_op_call *cal
             if (inference->outputs[i].shape.sizes[axis] == 0)
                 return false;
     bool converted = inference->operand_dtype && !(inference->unconverted & 1);
-    return tn_dtype_in(converted ? inference->operand_dtype : tn_dtype_of(call->inputs[0]),
-                       dtypes) &&
-           (!suits || suits(call));
+    const tn_dtype dtype = converted           ? inference->operand_dtype
+                           : call->input_count ? tn_dtype_of(call->inputs[0])
+                                               : inference->outputs[0].dtype;
+    return tn_dtype_in(dtype, dtypes) && (!suits || suits(call));
 }
 
 static tn_status enter(tn_status (*kernel)(cpu_device *, const tn_op_call *), cpu_device *device,

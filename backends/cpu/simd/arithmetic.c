@@ -93,8 +93,7 @@ static uint64_t signed_power(int64_t base, int64_t exponent)
     X(UNARY, CEIL, D, T, T, ceil##F(a)) \
     X(UNARY, ROUND, D, T, T, rint##F(a)) \
     X(UNARY, TRUNC, D, T, T, trunc##F(a)) \
-    X(UNARY, SQRT, D, T, T, sqrt##F(a)) \
-    X(BINARY, FMOD, D, T, T, fmod##F(a, b))
+    X(UNARY, SQRT, D, T, T, sqrt##F(a))
 
 #define ALL_LOOPS(X) \
     UNSIGNED_LOOPS(X, UINT8, uint8_t) \

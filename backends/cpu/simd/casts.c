@@ -72,12 +72,25 @@ UNARY(cast_FLOAT32_FLOAT16, float, uint16_t, widen_float16(a))
 UNARY(cast_FLOAT16_FLOAT32, uint16_t, float, narrow_float16(a))
 #endif
 
+/* x86 has no such vector instruction before AVX-512. Each half of the integer becomes the fraction
+ * of a float64 that is large enough to hold it, and only the last addition rounds. */
+static inline double double_of_int64(int64_t value)
+{
+#if defined(__AVX2__) && !defined(__AVX512DQ__)
+    const tn_number high = {.uint64 = (uint64_t)value >> 32 ^ 0x4530000080000000},
+                    low = {.uint64 = ((uint64_t)value & UINT32_MAX) | 0x4330000000000000};
+    return high.float64 - (0x1p84 + 0x1p63 + 0x1p52) + low.float64;
+#else
+    return (double)value;
+#endif
+}
+
 /* The lists below are of X(TO, FROM, to type, from type, expression). */
 /* clang-format off */
 #define FROM_NUMBER(X, D, T) \
     X(BOOL, D, uint8_t, T, a != 0) \
     X(FLOAT32, D, float, T, a) \
-    X(FLOAT64, D, double, T, a)
+    X(FLOAT64, D, double, T, TN_##D == TN_INT64 ? double_of_int64((int64_t)a) : (double)a)
 
 /* A cast to a signed integer has the bits of that to the unsigned one. */
 #define FROM_INTEGER(X, D, T) \

@@ -20,6 +20,7 @@ void FOR_ISA(run_chains)(cpu_chains chains, void *const *slots, const char *cons
 void FOR_ISA(move)(const cpu_view *to, const cpu_view *from, int64_t rows, int64_t columns,
                    int size);
 void FOR_ISA(fill)(void *to, const void *value, int64_t count, int size);
+void FOR_ISA(count_up)(int64_t *to, int64_t first, int64_t step, int64_t count);
 void FOR_ISA(stream)(char *to, const char *from, int64_t bytes);
 cpu_product_loop FOR_ISA(find_integer_product)(int size);
 void FOR_ISA(float_product)(const cpu_product *product);
@@ -27,6 +28,7 @@ void FOR_ISA(float_row_product)(const cpu_product *product);
 extern const cpu_row_loops FOR_ISA(rows);
 extern const cpu_window_loops FOR_ISA(windows);
 extern const cpu_convolution_loops FOR_ISA(convolution);
+extern const cpu_random_loops FOR_ISA(random);
 extern const cpu_sparse_loops FOR_ISA(sparse)[2];
 
 /* Without fused multiply-adds, the opcodes exp and tanh come from SLEEF. */

@@ -85,6 +85,37 @@
 #define INLINED SLEEF_CHECKED
 #endif
 
+/* While the quotient is a small whole number, one fused step gives the exact remainder, or that
+ * less the divisor if the quotient was rounded up. libm has the other cases, which are marked by
+ * NaN. */
+#if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
+#define REMAINDER(loop, T, F, limit) \
+    LOOP(loop) \
+    { \
+        enum { RUN = 256 }; \
+        T rests[RUN]; \
+        for (int64_t at = 0; at < count; at += RUN) { \
+            const T *firsts = (const T *)first + at, *seconds = (const T *)second + at; \
+            const int64_t run = cpu_least(RUN, count - at); \
+            int marked = 0; \
+            for (int64_t i = 0; i < run; i++) { \
+                const T a = fabs##F(firsts[i]), b = fabs##F(seconds[i]), times = trunc##F(a / b); \
+                const T rest = fma##F(times < (limit) ? -times : (T)NAN, b, a); \
+                rests[i] = copysign##F(rest < 0 ? rest + b : rest, firsts[i]); \
+                marked |= isnan(rest); \
+            } \
+            for (int64_t i = 0; marked && i < run; i++) \
+                if (isnan(rests[i])) \
+                    rests[i] = fmod##F(firsts[i], seconds[i]); \
+            memcpy((T *)result + at, rests, (size_t)run * sizeof(T)); \
+        } \
+    }
+#else
+#define REMAINDER(loop, T, F, limit) BINARY(loop, T, T, fmod##F(a, b))
+#endif
+REMAINDER(float_fmod, float, f, 0x1p23F)
+REMAINDER(double_fmod, double, , 0x1p52)
+
 /* X(OPCODE, name, arguments, SLEEF's bound in tenths of a ULP, source for float32, for float64)
  * libmvec is used where it is the faster, and has no slow path for common input. */
 /* clang-format off */
@@ -116,7 +147,7 @@ FUNCTIONS(DEFINE)
 
 #define ENTRY(OPCODE, name, ...) \
     [TN_OPCODE_##OPCODE] = {[TN_FLOAT32] = float_##name, [TN_FLOAT64] = double_##name},
-static const cpu_loop loops[TN_OPCODE_END][TN_DTYPE_END] = {FUNCTIONS(ENTRY)};
+static const cpu_loop loops[TN_OPCODE_END][TN_DTYPE_END] = {FUNCTIONS(ENTRY) ENTRY(FMOD, fmod, )};
 /* clang-format on */
 
 cpu_loop FOR_ISA(find_maths)(tn_opcode opcode, tn_dtype dtype)

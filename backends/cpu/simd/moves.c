@@ -18,12 +18,10 @@ SPECIALISED void copy_pieces(char *to, const char *from, int64_t bytes)
     copy_ends(to + bytes - 64, from + bytes - 64, 64, 32);
 }
 
-/* As memcpy, with no call for a short row. */
+/* As memcpy, which for a few KiB is slow at some distances between the two addresses. */
 SPECIALISED void copy_row(char *to, const char *from, int64_t bytes)
 {
-    if (bytes > 512)
-        memcpy(to, from, (size_t)bytes);
-    else if (bytes > 64)
+    if (bytes > 64)
         copy_pieces(to, from, bytes);
     else if (bytes >= 32)
         copy_ends(to, from, bytes, 32);
@@ -52,6 +50,14 @@ SPECIALISED void fill_row(char *to, const char *value, int64_t count, int size)
     for (int64_t at = 0; at + VECTOR_BYTES < bytes; at += VECTOR_BYTES)
         memcpy(to + at, &pattern, VECTOR_BYTES);
     memcpy(to + bytes - VECTOR_BYTES, &pattern, VECTOR_BYTES);
+}
+
+/* `from` is the element that comes first, and lies last. */
+SPECIALISED void reverse_row(char *to, const char *from, int64_t count, int size)
+{
+    INDEPENDENT
+    for (int64_t i = 0; i < count; i++)
+        memcpy(to + i * size, from - i * size, (size_t)size);
 }
 
 SPECIALISED void move_elements(cpu_view to, cpu_view from, int64_t rows, int64_t columns, int size)
@@ -134,6 +140,10 @@ SPECIALISED void move_sized(cpu_view to, cpu_view from, int64_t rows, int64_t co
         for (int64_t r = 0; r < rows; r++)
             fill_row(to.data + r * to.row_stride * size, from.data + r * from.row_stride * size,
                      columns, size);
+    } else if (to.column_stride == 1 && from.column_stride == -1) {
+        for (int64_t r = 0; r < rows; r++)
+            reverse_row(to.data + r * to.row_stride * size, from.data + r * from.row_stride * size,
+                        columns, size);
     } else if (to.column_stride != 1 || from.row_stride != 1 ||
                !transpose(to, from, rows, columns, size)) {
         move_elements(to, from, rows, columns, size);
@@ -168,6 +178,13 @@ void FOR_ISA(move)(const cpu_view *to, const cpu_view *from, int64_t rows, int64
 void FOR_ISA(fill)(void *to, const void *value, int64_t count, int size)
 {
     BY_SIZE(fill, size)(to, value, count);
+}
+
+void FOR_ISA(count_up)(int64_t *to, int64_t first, int64_t step, int64_t count)
+{
+    UNROLLED_BY(4)
+    for (int64_t i = 0; i < count; i++, first += step)
+        to[i] = first;
 }
 
 /* Only whole cache lines are streamed: a part of one would make memory read the rest. */

@@ -14,6 +14,7 @@ const cpu_isa FOR_ISA(isa) = {
     .chains_exponentials = INLINES_EXPONENTIALS,
     .move = FOR_ISA(move),
     .fill = FOR_ISA(fill),
+    .count_up = FOR_ISA(count_up),
     .stream = FOR_ISA(stream),
     .end_stream = fence_streams,
     .find_integer_product = FOR_ISA(find_integer_product),
@@ -25,5 +26,6 @@ const cpu_isa FOR_ISA(isa) = {
     .rows = &FOR_ISA(rows),
     .windows = &FOR_ISA(windows),
     .convolution = &FOR_ISA(convolution),
+    .random = &FOR_ISA(random),
     .sparse = FOR_ISA(sparse),
 };

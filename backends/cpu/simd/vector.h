@@ -76,6 +76,20 @@ static inline float_vector multiply_add(float_vector a, float_vector b, float_ve
 #endif
 }
 
+/* The whole products of the low 32 bits of each lane. */
+static inline uint64_t_vector multiply_low_halves(uint64_t_vector a, uint64_t_vector b)
+{
+#if defined(__AVX512F__)
+    return (uint64_t_vector)_mm512_mul_epu32((__m512i)a, (__m512i)b);
+#elif defined(__AVX2__)
+    return (uint64_t_vector)_mm256_mul_epu32((__m256i)a, (__m256i)b);
+#elif defined(__SSE2__)
+    return (uint64_t_vector)_mm_mul_epu32((__m128i)a, (__m128i)b);
+#else
+    return (a & UINT32_MAX) * (b & UINT32_MAX);
+#endif
+}
+
 /* IEEE's minimum. The two choices differ only for two zeros, or for a NaN, which one of them is. */
 #if defined(__AVX512F__)
 #define MINIMUM_OF(suffix, a, b) \

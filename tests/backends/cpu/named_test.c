@@ -138,16 +138,18 @@ Test(named, norms_are_right_far_from_zero)
     EXPECT_RIGHT("batch_normalize_backward", NULL, NOISE(3, 7, 37, 35), images, NOISE(7));
 }
 
-Test(named, running_sums_are_right)
+Test(named, running_sums_and_products_are_right)
 {
     EXPECT_RIGHT("cumulative_sum", WITH(INTEGER(1), INTEGER(true)), NOISE(2, 9, 1030));
     EXPECT_RIGHT("cumulative_sum", WITH(INTEGER(1), INTEGER(false)), NOISE(5, 4100));
+    EXPECT_RIGHT("cumulative_prod", WITH(INTEGER(1), INTEGER(true)), NOISE(2, 9, 1030));
+    EXPECT_RIGHT("ramp", WITH(LIST(3, 3001), NUMBER(0.3), NUMBER(-7), INTEGER(TN_FLOAT32)), NULL);
 }
 
-/* The longest line outgrows a thread's working memory. */
+/* The longest line is shared among the threads. */
 Test(named, sorting_is_stable_at_every_length)
 {
-    const int64_t lengths[] = {48, 49, 3001, 200003};
+    const int64_t lengths[] = {24, 25, 3001, 70003};
     for (int i = 0; i < 8; i++) {
         const int64_t count = lengths[i / 2];
         const bool descending = i % 2;
@@ -164,6 +166,102 @@ Test(named, sorting_is_stable_at_every_length)
             cr_assert_eq(wrong, 0);
         }
     }
+}
+
+/* Keys that differ only far below their leading bits, in runs of every size, with ties. */
+Test(named, sorting_reaches_the_last_bit_of_wide_keys)
+{
+    for (int64_t count = 7; count <= 70007; count = 100 * count + 7) {
+        tn_tensor *x = tn_empty(TN_SHAPE(count, 2), TN_INT64);
+        int64_t *values = bytes_of(x);
+        for (int64_t i = 0; i < 2 * count; i++)
+            values[i] =
+                (i % 3 - 1) * (INT64_MAX / 2) + i % 5 * (INT64_C(1) << 40) + i * 7919 % 1009;
+        const int64_t *order = bytes_of(tn_argsort(x, 0, false));
+        int64_t wrong = 0;
+        for (int64_t at = 2; at < 2 * count; at++) {
+            const int64_t before = values[2 * order[at - 2] + at % 2];
+            const int64_t after = values[2 * order[at] + at % 2];
+            wrong += before == after ? order[at - 2] >= order[at] : before > after;
+        }
+        cr_assert_eq(wrong, 0, "of %d", (int)count);
+        for (tn_dtype dtype = TN_INT32; dtype <= TN_INT64; dtype++) {
+            tn_tensor *keys = tn_astype(x, dtype);
+            cr_assert_arr_eq(bytes_of(tn_sort(keys, 0, true)),
+                             bytes_of(tn_take_along_axis(keys, tn_argsort(keys, 0, true), 0)),
+                             (size_t)count * 2 * tn_dtype_size(dtype));
+        }
+    }
+}
+
+Test(named, top_k_gives_the_start_of_the_order)
+{
+    tn_tensor *x = tn_round(times(NOISE(3, 1501, 2), 90)); /* ties, and both zeros */
+    x = tn_where(tn_greater(NOISE(3, 1501, 2), tn_scalar(0.99)), tn_scalar(NAN), x);
+    for (int i = 0; i < 4; i++) {
+        const int64_t k = i / 2 ? 50 : 1;
+        tn_tensor *found = NULL, *order = tn_argsort(x, 1, i % 2);
+        tn_tensor *values = tn_top_k(x, k, 1, i % 2, &found);
+        order = tn_copy(tn_slice(order, TN_CUTS(TN_WHOLE, TN_RANGE(0, k))));
+        cr_assert_arr_eq(bytes_of(found), bytes_of(order), (size_t)k * 6 * sizeof(int64_t));
+        cr_assert_arr_eq(bytes_of(values), bytes_of(tn_take_along_axis(x, order, 1)),
+                         (size_t)k * 6 * sizeof(float));
+    }
+}
+
+Test(named, searches_and_common_divisors_are_right_across_runs)
+{
+    tn_tensor *sorted = tn_sort(tn_round(times(NOISE(2, 77), 9)), 1, false);
+    for (int side = TN_SIDE_LEFT; side <= TN_SIDE_RIGHT; side++)
+        EXPECT_RIGHT("searchsorted", WITH(INTEGER(side)), sorted,
+                     tn_round(times(NOISE(2, 601), 11)));
+    for (tn_dtype dtype = TN_INT32; dtype <= TN_INT64; dtype++) { /* some saturate; products wrap */
+        tn_tensor *a = tn_astype(times(NOISE(3, 701), dtype == TN_INT32 ? 3e9 : 1e19), dtype);
+        tn_tensor *b = tn_astype(times(NOISE(701), 99), dtype);
+        EXPECT_RIGHT("gcd", NULL, a, b);
+        EXPECT_RIGHT("lcm", NULL, b, a);
+    }
+}
+
+static tn_tensor *draw_on(const char *device, const char *name, const tn_attribute *attributes)
+{
+    const uint64_t state[] = {0xfedcba9876543210, 0, 0x123456789};
+    tn_tensor *outputs[TN_MAX_OUTPUTS];
+    cr_assert_eq(tn_select_backend(device), TN_OK);
+    tn_tensor *generator =
+        tn_slice(tn_from_data(state, TN_SHAPE(3), TN_UINT64), TN_CUTS(TN_STEP(0, 3, 2)));
+    run(name, attributes, &generator, outputs);
+    run(name, attributes, &generator, outputs);
+    return outputs[0];
+}
+
+Test(named, draws_have_the_bits_of_their_lowerings_across_batches)
+{
+    const struct {
+        const char *name;
+        const tn_attribute *attributes;
+    } draws[] = {
+        {"random_bits", WITH(LIST(9001))},
+        {"randint", WITH(LIST(9001), INTEGER(-5), INTEGER(1000))},
+        {"randint", WITH(LIST(401), INTEGER(INT64_MIN), INTEGER(INT64_MAX / 3))},
+        {"uniform", WITH(LIST(9001), NUMBER(-0.3), NUMBER(7), INTEGER(TN_FLOAT32))},
+        {"uniform", WITH(LIST(401), NUMBER(-0.3), NUMBER(7), INTEGER(TN_FLOAT64))},
+        {"permutation", WITH(INTEGER(1001))},
+    };
+    for (size_t i = 0; i < sizeof draws / sizeof *draws; i++) {
+        tn_tensor *expected = draw_on("ref", draws[i].name, draws[i].attributes);
+        cr_assert_arr_eq(bytes_of(draw_on("cpu", draws[i].name, draws[i].attributes)),
+                         bytes_of(expected),
+                         (size_t)tn_element_count(expected) * tn_dtype_size(tn_dtype_of(expected)),
+                         "%s", draws[i].name);
+    }
+    const tn_attribute *normal = WITH(LIST(9001), NUMBER(2), NUMBER(3), INTEGER(TN_FLOAT32));
+    const float *expected = bytes_of(draw_on("ref", "normal", normal));
+    const float *got = bytes_of(draw_on("cpu", "normal", normal));
+    int wrong = 0;
+    for (int i = 0; i < 9001; i++)
+        wrong += !(fabsf(got[i] - expected[i]) < 2e-5F);
+    cr_assert_eq(wrong, 0);
 }
 
 Test(named, pools_are_right_across_patches)
