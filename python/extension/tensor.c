@@ -209,6 +209,20 @@ static int to_bool(PyObject *self)
     return truth;
 }
 
+/* Programs call it just in case, so with nothing to do it costs nothing. */
+static PyObject *contiguous(PyObject *self, PyObject *unused)
+{
+    (void)unused;
+    if (tn_is_contiguous(handle_of(self)) && !tn_is_tracing())
+        return Py_NewRef(self);
+    tn_scope *scope = enter();
+    tn_tensor *x = hold(self);
+    PyThreadState *thread = PyEval_SaveThread();
+    x = tn_contiguous(x);
+    PyEval_RestoreThread(thread);
+    return leave(scope, wrap(x));
+}
+
 /* By identity, so that a parameter can be a key, although == compares elements. */
 static Py_hash_t hash(PyObject *self)
 {
@@ -218,7 +232,10 @@ static Py_hash_t hash(PyObject *self)
 /* ---- The type ---- */
 
 static PyMethodDef methods[] = {
-    {"item", item, METH_NOARGS, "item($self)\n--\n\nThe one element, as a Python number."}, {0}};
+    {"item", item, METH_NOARGS, "item($self)\n--\n\nThe one element, as a Python number."},
+    {"contiguous", contiguous, METH_NOARGS,
+     "contiguous($self)\n--\n\nThis tensor if it is contiguous, else a copy."},
+    {0}};
 
 static PyMemberDef members[] = {
     {"__weaklistoffset__", T_PYSSIZET, offsetof(tensor_object, weak_references), READONLY, NULL},

@@ -22,7 +22,7 @@ API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 
 # x.NAME(...) is tenon.NAME(x, ...).
 _FUNCTIONS = """
-    abs all any argmax argmin argsort astype broadcast_to clip contiguous copy cos cumulative_sum
+    abs all any argmax argmin argsort astype broadcast_to clip copy cos cumulative_sum
     detach exp expand_dims flatten flip log log_softmax logsumexp matmul max mean min
     permute_dims pow prod relu round sigmoid sin softmax sort split sqrt square squeeze std sum
     swap_axes tanh to_dense to_sparse top_k tril triu var
