@@ -3,8 +3,10 @@
 import argparse
 import ctypes
 import gc
+import itertools
 import json
 import math
+import resource
 import statistics
 import sys
 import threading
@@ -21,7 +23,7 @@ from sweep_row import Call, Row
 
 import tenon
 
-ROWS = 4000  # of a large matrix
+ROWS = 8000  # of a large matrix
 PARTS = 10
 TURN_SECONDS = 0.012
 SAMPLE_SECONDS = 1e-4  # a quicker call is repeated to fill this
@@ -116,17 +118,24 @@ def await_idle_threads() -> None:
         time.sleep(0.001)
 
 
+def page_faults() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+
+
 def turn_ms(call: Call) -> float:
     """The quickest of several samples. One thread's CPU time leaves other processes out."""
     clock = time.thread_time if tenon.thread_count() == 1 else time.perf_counter
     await_idle_threads()
-    best, repeats, samples, end = math.inf, 1, 0, clock() + TURN_SECONDS
-    while clock() < end or (samples < 3 and best < TURN_SECONDS):
-        start = clock()
+    best, repeats, end = math.inf, 1, clock() + TURN_SECONDS
+    for sample in itertools.count(1):
+        faults, start = page_faults(), clock()
         for _ in range(repeats):
             call()
-        best, samples = min(best, (clock() - start) / repeats), samples + 1
+        best = min(best, (clock() - start) / repeats)
         repeats = math.ceil(SAMPLE_SECONDS / best)
+        heap_grew = page_faults() - faults > 100 and sample < 12
+        if clock() > end and not heap_grew and (sample >= 3 or best > TURN_SECONDS):
+            break
     return 1e3 * best
 
 

@@ -1,4 +1,4 @@
-"""The sweep's rows for the ops on arrays. A matrix has `n` rows."""
+"""The sweep's rows for the ops on arrays. A matrix has `n` rows, or fewer for a costly op."""
 
 import math
 import operator
@@ -71,7 +71,7 @@ def binary(n: int) -> Iterator[Row]:
     yield from namesakes("bitwise_invert", whole)
     shifts = x.of(integers(0, 10, torch.int32))
     yield from namesakes("bitwise_left_shift bitwise_right_shift", whole, shifts)
-    yield from namesakes("gcd lcm", *[x.of(integers(1, 40000))] * 2)
+    yield from namesakes("gcd lcm", *[Input((n // 8, COLUMNS), integers(1, 40000))] * 2)
     yield row("where", torch.where, x.of(flags), x, x)
     yield row("clip", torch.clamp, x, -0.5, 0.5)
     for name in ["add", "subtract", "multiply", "divide"]:
@@ -98,14 +98,19 @@ def making(n: int) -> Iterator[Row]:
 
 
 def random(n: int) -> Iterator[Row]:
-    shape, x = (n, COLUMNS), Input((n, COLUMNS))
+    shape = (n // 4, COLUMNS)
+    x = Input(shape)
     rows = [
         row("uniform", torch.rand, shape),
         row("normal", torch.randn, shape),
         row("randint", partial(torch.randint, 1000), shape, high=1000),
-        row("permutation", torch.randperm, n * COLUMNS),
+        row("permutation", torch.randperm, math.prod(shape)),
         row("bernoulli", torch.bernoulli, x.of(fractions)),
-        row("categorical", lambda logits: torch.multinomial(logits.softmax(-1), 1)[:, 0], x),
+        row(
+            "categorical",
+            lambda logits: torch.multinomial(logits.softmax(-1), 1)[:, 0],
+            Input((2 * n, 100)),
+        ),
         like("dropout", F.dropout, x, p=0.1),
         row(
             "random_bits",
@@ -124,7 +129,7 @@ def views(n: int) -> Iterator[Row]:
     yield row("identity", torch.ops.aten.alias.default, x)
     yield row("detach", Tensor.detach, x)
     yield row("to", partial(Tensor.to, device="cpu"), x)
-    yield row("contiguous", Tensor.contiguous, x)
+    yield replace(row("contiguous", Tensor.contiguous, x), own=tenon.Tensor.contiguous)
     yield row("reshape", Tensor.reshape, x, (-1, 100))
     yield row("flatten", Tensor.flatten, x)
     yield row("flatten_2d", Tensor.flatten, cube, 1)
@@ -143,7 +148,12 @@ def views(n: int) -> Iterator[Row]:
     yield row("slice", partial(Tensor.narrow, dim=1, start=100, length=800), x, **cut)
     put = partial(torch.slice_scatter, dim=1, start=100, end=900)
     yield row("slice_update", put, x, Input((n, 800)), **cut)
-    yield replace(row("flip", Tensor.flip, x, (0, 1)), then=tenon.op("positive"))  # both copy
+    yield replace(row("flip", Tensor.flip, x, (0, 1)), own=flipped_copy)
+
+
+def flipped_copy(x: tenon.Tensor, axes: tuple[int, ...]) -> Any:
+    """PyTorch has no such view."""
+    return +tenon.op("flip")(x, axes)
 
 
 def copies(n: int) -> Iterator[Row]:
@@ -202,14 +212,13 @@ def unique_all(x: Any) -> Any:
 
 
 def order(n: int) -> Iterator[Row]:
-    """These cost far more for each element, so they take a quarter as many."""
-    x, line = Input((n // 4, COLUMNS)), Input((n // 4 * COLUMNS,))
+    x, line = Input((n // 8, COLUMNS)), Input((n // 8 * COLUMNS,))
     for suffix, given in [("", x), (":line", line)]:
         yield row(f"sort{suffix}", lambda x: x.sort(stable=True).values, given)
         yield row(f"argsort{suffix}", partial(torch.argsort, stable=True), given)
         yield like(f"top_k{suffix}", torch.topk, given, k=10)
     yield row("searchsorted", torch.searchsorted, Input((COLUMNS,), rising), x)
-    whole = x.of(integers(0, n * 25))
+    whole = x.of(integers(0, n * 12))
     yield row("isin", torch.isin, whole, replace(whole, shape=(COLUMNS,)))
     yield row("unique_values", torch.unique, whole)
     yield row("unique_counts", partial(torch.unique, return_counts=True), whole)
@@ -223,6 +232,7 @@ def shuffled(shape: tuple[int, ...]) -> Any:
 
 
 def indexing(n: int) -> Iterator[Row]:
+    n //= 2
     x = Input((n, COLUMNS))
     picks = x.of(integers(0, COLUMNS))
     yield row("take", lambda x, at: x.index_select(0, at), x, Input((n,), integers(0, n)))
@@ -235,11 +245,11 @@ def indexing(n: int) -> Iterator[Row]:
 
 
 def products(n: int) -> Iterator[Row]:
-    x, left, right = Input((n, COLUMNS)), Input((n // 4, COLUMNS)), Input((COLUMNS, 500))
+    x, left, right = Input((n, COLUMNS)), Input((n // 8, COLUMNS)), Input((COLUMNS, 500))
     yield row("matmul", torch.matmul, left, right)
     yield row("linear", F.linear, left, Input((500, COLUMNS)), Input((500,)))
     yield row("tensordot", torch.tensordot, left, right, 1)
-    yield row("einsum", torch.einsum, "bij,bkj->bik", *[Input((n // 40, 128, 128))] * 2)
+    yield row("einsum", torch.einsum, "bij,bkj->bik", *[Input((n // 80, 128, 128))] * 2)
     yield row("vecdot", torch.linalg.vecdot, x, x)
 
 
@@ -262,6 +272,11 @@ def combine(a_keys: Any, a: Any, b_keys: Any, b: Any) -> Any:
     return lambda: operator.add(*pair).values()
 
 
+def merged_values(*entries: tenon.Tensor) -> Any:
+    values, _, count = tenon.op("sparse_combine")(*entries)
+    return values[: int(count)]
+
+
 def sparse_product(keys: Any, values: Any, dense: Any) -> Any:
     places = torch.stack([keys // len(dense), keys % len(dense)])
     shape = (len(keys) // 100, len(dense))
@@ -270,11 +285,11 @@ def sparse_product(keys: Any, values: Any, dense: Any) -> Any:
 
 
 def sparse(n: int) -> Iterator[Row]:
-    count = n * 250
+    count = n * 125
     keys, values = Input((count,), rising_keys), Input((count,))
     yield row("sparse_lookup", lookup, keys, values, keys)
     merge = row("sparse_combine", Prepared(combine), keys, values, keys, values)
-    yield replace(merge, then=lambda results: results[0][: int(results[2])])
+    yield replace(merge, own=merged_values)
     dense = Input((100_000, 16))
     yield row("sparse_matmul", Prepared(sparse_product), keys, values, dense, rows=count // 100)
 

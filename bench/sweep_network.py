@@ -87,7 +87,7 @@ def rope(x: Any) -> Any:
 
 
 def attention(n: int) -> Iterator[Row]:
-    heads, run = Input((n // 400, 4, 256, 64)), F.scaled_dot_product_attention
+    heads, run = Input((n // 800, 4, 256, 64)), F.scaled_dot_product_attention
     three = heads, heads, heads
     yield like("attention", run, *three, is_causal=True)
     back = backward_of(partial(run, is_causal=True))
@@ -101,7 +101,7 @@ def attention(n: int) -> Iterator[Row]:
 
 
 def convolutions(n: int) -> Iterator[Row]:
-    x, weight, bias = Input((n // 200, 32, 32, 32)), Input((32, 32, 3, 3)), Input((32,))
+    x, weight, bias = Input((n // 400, 32, 32, 32)), Input((32, 32, 3, 3)), Input((32,))
     geometry = {
         "kernel_size": [3, 3],
         "stride": [1, 1],
@@ -109,7 +109,7 @@ def convolutions(n: int) -> Iterator[Row]:
         "dilation": [1, 1],
         "input_size": [32, 32],
     }
-    yield like("conv1d", F.conv1d, Input((n // 200, 64, 1000)), Input((64, 64, 3)), padding=1)
+    yield like("conv1d", F.conv1d, Input((n // 400, 64, 1000)), Input((64, 64, 3)), padding=1)
     yield like("conv2d", F.conv2d, x, weight, bias, padding=1)
     yield row("convolve", partial(F.conv2d, padding=1), x, weight, bias, **geometry)
     by_input = partial(torch.nn.grad.conv2d_input, x.shape, padding=1)
@@ -124,7 +124,7 @@ def convolutions(n: int) -> Iterator[Row]:
     def fold(x: Any) -> Any:
         return F.fold(x.reshape(len(x), 32 * 9, -1), 32, 3, padding=1)
 
-    columns = Input((n // 200, 32, 3, 3, 32, 32))
+    columns = Input((n // 400, 32, 3, 3, 32, 32))
     yield row("convolve_weight_grad", by_weight, x, x, **geometry)
     yield row("im2col", unfold, x, **geometry)
     yield row("col2im", fold, columns, **geometry)
@@ -215,7 +215,7 @@ def double_fractions(shape: tuple[int, ...]) -> Any:
 
 def advances(n: int) -> Iterator[Row]:
     """An optimiser gives these a few numbers, but they take any shape."""
-    x = Input((n // 10, COLUMNS), double_fractions)
+    x = Input((n // 20, COLUMNS), double_fractions)
     yield row("adagrad_advance", adagrad_advance, x.to_write(), x, lr_decay=0.1)
     yield row("adamw_advance", adamw_advance, x.to_write(), x)
     yield row("nadam_advance", nadam_advance, x.to_write(), x, x.to_write())

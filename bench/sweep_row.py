@@ -41,7 +41,7 @@ class Row:
     arguments: tuple[Any, ...]  # of both sides
     attributes: dict[str, Any] = field(default_factory=dict)  # of Tenon's
     random: bool = False  # then only the results' distributions can agree
-    then: Callable[[Any], Any] | None = None  # Tenon's next step, where PyTorch does more
+    own: Callable[..., Any] | None = None  # Tenon's side, if it is not just the op
 
     @property
     def op(self) -> str:
@@ -66,8 +66,7 @@ class Row:
 
     def tenon_call(self, arguments: list[Any]) -> Call:
         shared = [tenon.from_dlpack(x) if torch.is_tensor(x) else x for x in arguments]
-        call, then = partial(tenon.op(self.op), *shared, **self.attributes), self.then
-        return (lambda: then(call())) if then else call
+        return partial(self.own or tenon.op(self.op), *shared, **self.attributes)
 
     def peer_call(self, arguments: list[Any]) -> Call:
         if isinstance(self.peer, Prepared):
