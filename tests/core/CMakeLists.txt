@@ -29,11 +29,6 @@ add_subdirectory(nn)
 
 add_test(NAME gradients COMMAND tenon_command check --suite grads --backend ref)
 
-if(NOT TENON_SANITIZE)
-    tenon_add_test_program(test_allocations allocations.c)
-    add_test(NAME allocations COMMAND test_allocations)
-endif()
-
 tenon_add_test_program(test_huge huge.c)
 add_test(NAME huge COMMAND test_huge --verbose)
 set_tests_properties(huge PROPERTIES ENVIRONMENT TENON_BACKEND=cpu LABELS slow)

@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 static const tn_backend *ref;
@@ -49,14 +50,19 @@ static tn_status faulty_alloc(void *device, size_t bytes, tn_memory_kind kind, v
 {
     if (has_fault("small") && bytes_held + bytes > 1 << 20)
         return tn_fail(TN_ERROR_MEMORY, "1 MiB is all there is");
+    (void)device, (void)kind;
+    if (posix_memalign(buffer, 256, bytes) != 0)
+        return tn_fail(TN_ERROR_MEMORY, "the host has no more");
+    *host = *buffer;
     bytes_held += bytes;
-    return ref->alloc(device, bytes, kind, buffer, host);
+    return TN_OK;
 }
 
 static void faulty_free(void *device, void *buffer, size_t bytes, tn_memory_kind kind)
 {
+    (void)device, (void)kind;
     bytes_held -= bytes;
-    ref->free(device, buffer, bytes, kind);
+    free(buffer);
 }
 
 static tn_status faulty_prepare(void *device, const tn_kernel_spec *spec, void **kernel)
