@@ -97,8 +97,8 @@ SPECIALISED float_vector exp_of(float_vector x)
     return x;
 }
 
-/* With 2|x| = n ln 2 + 2r, p = (exp(2r) - 1) / 2 and t = 2^-n / 2, it is (p + ½ - t) / (p + ½ + t).
- * Past 10 that is 1. */
+/* With 2|x| = n ln 2 + 2r, p = (exp(2r) - 1) / 2, t = 2^-n / 2 and m = p + ½ - t, it is
+ * m / (m + 2t). Past 10 that is 1. */
 SPECIALISED void tanh_of_each(float_vector *x, int count)
 {
     /* The least greatest relative error in p, for |r| up to ln 2 / 4. */
@@ -115,7 +115,8 @@ SPECIALISED void tanh_of_each(float_vector *x, int count)
     bend(p, terms, count);
     FOR_EACH_VECTOR (count) {
         const float_vector t = (float_vector)((bits_vector)powers[i] << 23);
-        x[i] = (float_vector)((bits_vector)((p[i] + (0.5F - t)) / (p[i] + (0.5F + t))) |
+        const float_vector m = p[i] + (0.5F - t);
+        x[i] = (float_vector)((bits_vector)(m / multiply_add(t, broadcast_float(2), m)) |
                               ((bits_vector)x[i] & 0x80000000U));
     }
 }
