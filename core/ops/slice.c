@@ -186,9 +186,18 @@ static tn_status slice_update_infer(const tn_op_call *call, tn_inference *infere
     return status ? status : tn_infer_same(call, inference);
 }
 
+static tn_tensor *copy_as_laid_lower(const tn_op_call *call)
+{
+    return call->inputs[0];
+}
+
+/* Unlike `copy`, it leaves a transposed tensor transposed. */
+TN_HELPER(copy_as_laid, .input_count = 1, .flags = TN_OP_ELEMENTWISE | TN_OP_KEEPS_HALVES,
+          .infer = tn_infer_same, .lower = copy_as_laid_lower);
+
 static tn_tensor *slice_update_lower(const tn_op_call *call)
 {
-    tn_tensor *copy = tn_copy(call->inputs[0]);
+    tn_tensor *copy = tn_apply(&copy_as_laid_op, call->inputs, NULL);
     tn_status status = tn_assign(tn_apply(&slice_op, &copy, call->attributes), call->inputs[1]);
     return status ? tn_error(status) : copy;
 }

@@ -4,7 +4,8 @@
 /* Running vectors for a long row: they hide latency, and keep each running sum short. */
 #define STRANDS 8
 
-#define FOLD(name, T, expression) \
+/* `sign` goes before each term and each result: a maximum is minus the minimum of the negatives. */
+#define FOLD(name, T, sign, expression) \
     static inline T##_vector name##_pair(T##_vector a, T##_vector b) \
     { \
         return (expression); \
@@ -13,7 +14,7 @@
     { \
         T##_vector value; \
         memcpy(&value, from, sizeof value); \
-        return value; \
+        return sign value; \
     } \
     /* Folds the whole vectors of a row, lane by lane, into `total`. */ \
     static inline T##_vector name##_vectors(const T *row, int64_t count, T##_vector total) \
@@ -45,14 +46,14 @@
         const int64_t rest = columns % LANES(T); \
         for (int64_t r = 0; r < rows; r++) { \
             const T *row = (const T *)matrix + r * columns; \
-            T##_vector total = name##_vectors(row, columns, neutral); \
-            total = name##_pair( \
-                total, (T##_vector)load_some_words((float_vector)neutral, row + columns - rest, \
-                                                   rest * (int64_t)sizeof(T) / 4)); \
+            T##_vector total = name##_vectors(row, columns, sign neutral); \
+            total = name##_pair(total, sign(T##_vector) load_some_words( \
+                                           (float_vector)neutral, row + columns - rest, \
+                                           rest * (int64_t)sizeof(T) / 4)); \
             UNROLLED \
             for (int bytes = VECTOR_BYTES / 2; bytes >= (int)sizeof(T); bytes /= 2) \
                 total = name##_pair(total, (T##_vector)swap_parts((float_vector)total, bytes)); \
-            ((T *)results)[r] = total[0]; \
+            ((T *)results)[r] = sign total[0]; \
         } \
     } \
     SPECIALISED void name##_terms_at(T *running, const char *const *terms, int64_t at, \
@@ -62,10 +63,11 @@
         UNROLLED \
         for (int i = 0; i <= CPU_FOLD_TERMS; i++) { \
             const T *from = (i < CPU_FOLD_TERMS ? (const T *)terms[i] : running) + at; \
-            v[i] = (T##_vector)load_up_to((const float *)from, count * (int64_t)sizeof(T) / 4); \
+            v[i] = \
+                sign(T##_vector) load_up_to((const float *)from, count * (int64_t)sizeof(T) / 4); \
         } \
         T##_vector total = \
-            name##_pair(v[4], name##_pair(name##_pair(v[0], v[1]), name##_pair(v[2], v[3]))); \
+            sign name##_pair(v[4], name##_pair(name##_pair(v[0], v[1]), name##_pair(v[2], v[3]))); \
         store_up_to((float *)(running + at), (float_vector)total, count *(int64_t)sizeof(T) / 4); \
     } \
     static void name##_terms(void *running, const char *const shared[CPU_FOLD_TERMS], \
@@ -82,16 +84,16 @@
 #define PICK(T, condition, a, b) \
     (((T##_vector)(condition) & (a)) | (~(T##_vector)(condition) & (b)))
 
-/* X(OPCODE, DTYPE, type, expression). int64 borrows its sum and product from uint64. */
+/* X(OPCODE, DTYPE, type, sign, expression). int64 borrows its sum and product from uint64. */
 /* clang-format off */
-#define RING_FOLDS(X, D, T) X(ADD, D, T, a + b) X(MULTIPLY, D, T, a * b)
+#define RING_FOLDS(X, D, T) X(ADD, D, T, +, a + b) X(MULTIPLY, D, T, +, a * b)
 #define INTEGER_FOLDS(X, D, T) \
-    X(MAXIMUM, D, T, PICK(T, a > b, a, b)) \
-    X(MINIMUM, D, T, PICK(T, a < b, a, b))
+    X(MAXIMUM, D, T, +, PICK(T, a > b, a, b)) \
+    X(MINIMUM, D, T, +, PICK(T, a < b, a, b))
 #define REAL_FOLDS(X, D, T) \
     RING_FOLDS(X, D, T) \
-    X(MAXIMUM, D, T, MAXIMUM_OF(T, a, b)) \
-    X(MINIMUM, D, T, minimum_of_##T(a, b))
+    X(MAXIMUM, D, T, -, minimum_of_##T(a, b)) \
+    X(MINIMUM, D, T, +, minimum_of_##T(a, b))
 
 #define ALL_FOLDS(X) \
     RING_FOLDS(X, UINT64, uint64_t) \
