@@ -29,13 +29,24 @@ static bool frees_memory(const tn_tape *tape, const tn_step *step)
     return false;
 }
 
-/* Nothing passes a step that may refuse its data, so that a bad batch changes no state. The indices
- * of a backward pass have been through the forward one. */
-static bool is_barrier(const tn_step *step)
+/* Whether it reads unchecked indices. The integers that it makes of them are then unchecked too. */
+static bool follow_unchecked(tn_tape *tape, const tn_step *step)
 {
-    const bool checks =
-        step->call || step->spec.kind == TN_KERNEL_GATHER || step->spec.kind == TN_KERNEL_SCATTER;
-    return tn_acts_outside(step) || (checks && !(step->member_count && step->members[0].backward));
+    bool unchecked = false;
+    for (int i = 0; i < step->input_count; i++)
+        unchecked |= tape->buffers[step->uses[i].buffer].unchecked;
+    for (int i = step->input_count; unchecked && i < tn_use_count(step); i++)
+        tape->buffers[step->uses[i].buffer].unchecked |=
+            tn_dtype_in(step->uses[i].dtype, TN_INTEGERS);
+    return unchecked;
+}
+
+/* Nothing passes a step that may refuse its data, so that a bad batch changes no state. The indices
+ * of a backward pass have been through the forward one, unless that step was dropped. */
+static bool is_barrier(const tn_step *step, bool reads_unchecked)
+{
+    return tn_acts_outside(step) ||
+           (tn_may_refuse(step) && (reads_unchecked || !tn_is_backward(step)));
 }
 
 static int greater(int a, int b)
@@ -59,7 +70,7 @@ static void find_earliest(tn_tape *tape, int *anchors)
             buffer->last_write = i < step->input_count ? buffer->last_write : anchor;
         }
         anchors[position] = anchor;
-        barrier = is_barrier(step) ? position : barrier;
+        barrier = is_barrier(step, follow_unchecked(tape, step)) ? position : barrier;
     }
 }
 

@@ -60,6 +60,16 @@ bool tn_updates_in_place(const tn_step *step)
     return step->call ? step->call->op->def.writes != 0 : step->spec.kind == TN_KERNEL_SCATTER;
 }
 
+bool tn_may_refuse(const tn_step *step)
+{
+    return step->call || tn_is_kind(step, TN_KERNEL_GATHER) || tn_is_kind(step, TN_KERNEL_SCATTER);
+}
+
+bool tn_is_backward(const tn_step *step)
+{
+    return step->member_count && step->members[0].backward;
+}
+
 bool tn_acts_outside(const tn_step *step)
 {
     return step->call && step->call->op->def.flags & TN_OP_EXTERNAL;

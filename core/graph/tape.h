@@ -28,8 +28,9 @@ typedef struct tn_buffer {
     tn_storage *storage;
     int home;
 
-    bool constant; /* it is the same in every run */
-    bool alive;    /* a tensor of the recording still has it */
+    bool constant;  /* it is the same in every run */
+    bool alive;     /* a tensor of the recording still has it */
+    bool unchecked; /* it holds indices that a dropped step would have checked */
 
     /* By tn_tape_count. */
     int readers, writers;
@@ -121,6 +122,10 @@ static inline bool tn_is_kind(const tn_step *step, tn_kernel_kind kind)
 /* Whether what it writes depends on what was there, as a scatter's does. */
 bool tn_updates_in_place(const tn_step *step);
 
+/* Whether it may fail on its data, as a gather does on a bad index. */
+bool tn_may_refuse(const tn_step *step);
+
+bool tn_is_backward(const tn_step *step);
 bool tn_acts_outside(const tn_step *step);
 bool tn_same_use(const tn_use *a, const tn_use *b, int rank);
 int64_t tn_step_positions(const tn_step *step);

@@ -279,3 +279,38 @@ Test(passes, a_bad_index_is_an_error_unless_nothing_needs_what_it_reads)
     ASSERT_OK(tn_graph_skip_passes(unused, "dead"));
     EXPECT_ERROR(run_on(unused, x), TN_ERROR_INDEX, "index 7");
 }
+
+typedef struct two_heads {
+    tn_tensor *weights[2];
+    tn_optimizer *optimizer;
+} two_heads;
+
+/* It gives no loss, so only the backward pass reads the labels. */
+static tn_status train_two_heads(void *context, tn_tensor *const *labels, tn_tensor **outputs)
+{
+    const two_heads *model = context;
+    tn_tensor *x = tn_ones(TN_SHAPE(1, 64), TN_FLOAT32), *losses[2];
+    for (int i = 0; i < 2; i++)
+        losses[i] = tn_cross_entropy(tn_matmul(x, model->weights[i]), labels[i], NULL);
+    outputs[0] = x;
+    tn_status status = tn_backward(tn_add(losses[0], losses[1]));
+    status = status ? status : tn_optimizer_step(model->optimizer);
+    return status ? status : tn_optimizer_zero_grad(model->optimizer);
+}
+
+Test(passes, a_bad_label_changes_no_parameter_where_the_loss_is_dropped)
+{
+    two_heads model;
+    for (int i = 0; i < 2; i++)
+        model.weights[i] = tn_parameter(tn_ones(TN_SHAPE(64, 64), TN_FLOAT32));
+    ASSERT_OK(tn_adamw_new(model.weights, 2, NULL, &model.optimizer));
+    tn_tensor *good = INTEGER_VECTOR(TN_INT64, 0), *bad = INTEGER_VECTOR(TN_INT64, 64);
+    tn_graph *graph;
+    ASSERT_OK(tn_trace(train_two_heads, &model, TENSORS(good, bad), 1, NULL, &graph));
+    EXPECT_ERROR(tn_graph_call(graph, TENSORS(good, bad)), TN_ERROR_INDEX, "64");
+    EXPECT_ERROR(tn_graph_call(graph, TENSORS(bad, good)), TN_ERROR_INDEX, "64");
+    for (int i = 0; i < 2; i++)
+        EXPECT_VALUES(tn_min(model.weights[i], TN_ALL_AXES, false), 1);
+    tn_graph_free(graph);
+    tn_optimizer_free(model.optimizer);
+}
