@@ -41,7 +41,7 @@ static void link_choice(const cpu_program *program, const uint16_t *readers, cpu
     const uint16_t condition = program->values[v].instruction.args[0];
     const tn_instruction *test = &program->values[condition].instruction;
     if (opcodes[test->opcode].stages != AT(TEST) || readers[condition] != 1 ||
-        program->values[test->args[0]].instruction.dtype != TN_FLOAT32)
+        program->values[condition].argument_dtype != TN_FLOAT32)
         return;
     linkages[condition].stage = CPU_STAGE_TEST;
     linkages[condition].link = opcodes[test->opcode].links[0];

@@ -29,6 +29,7 @@ static tn_status find_loop(cpu_program *program, struct cpu_value *value)
 
     const cpu_isa *isa = program->isa;
     tn_dtype dtype = program->values[instruction->args[info->argument_count - 1]].instruction.dtype;
+    value->argument_dtype = dtype;
     value->loop = isa->find_maths(instruction->opcode, dtype);
     value->cost = value->loop ? MATHS_COST : 1;
     if (instruction->opcode == TN_OPCODE_CAST)
@@ -39,6 +40,17 @@ static tn_status find_loop(cpu_program *program, struct cpu_value *value)
         return TN_OK;
     return tn_fail(TN_ERROR_UNSUPPORTED, "cpu: no %s from %s to %s", info->name,
                    tn_dtype_name(dtype), tn_dtype_name(instruction->dtype));
+}
+
+/* A slot has no dtype, so a step reads the bits where they were before any bit cast. */
+static void pass_over_bit_casts(cpu_program *program)
+{
+    for (int v = 0; v < program->value_count; v++) {
+        uint16_t *args = program->values[v].instruction.args;
+        for (int i = 0; i < program->values[v].argument_count; i++)
+            if (program->values[args[i]].instruction.opcode == TN_OPCODE_BITCAST)
+                args[i] = program->values[args[i]].instruction.args[0];
+    }
 }
 
 tn_status cpu_program_create(const cpu_isa *isa, const tn_program *source, cpu_program **result)
@@ -62,6 +74,7 @@ tn_status cpu_program_create(const cpu_isa *isa, const tn_program *source, cpu_p
             return status;
         }
     }
+    pass_over_bit_casts(program);
     *result = program;
     return TN_OK;
 }
@@ -318,7 +331,8 @@ static cpu_plan *make_plan(const cpu_program *program, uint32_t uniform_inputs)
     cpu_find_links(program, p->varies, p->linkages);
     trace_reads(p);
     for (int v = 0; v < program->value_count; v++)
-        if (p->linkages[v].last == v)
+        if (p->linkages[v].last == v &&
+            (p->values[v].needs_slot || program->values[v].instruction.opcode != TN_OPCODE_BITCAST))
             place_value(p, v);
     connect_outputs(p);
     lay_out_registers(p);

@@ -57,6 +57,7 @@ typedef struct cpu_program {
     struct cpu_value {
         tn_instruction instruction; /* unused arguments are 0 */
         int argument_count;
+        tn_dtype argument_dtype; /* of the last, as the program had it */
         int cost;
         cpu_loop loop;
     } values[];

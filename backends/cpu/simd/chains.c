@@ -6,8 +6,9 @@ enum { WIDTH = 8 };     /* vectors at a time, where exp or tanh does not need th
 enum { STRETCH = 256 }; /* elements that each chain takes before the next does */
 _Static_assert(CPU_CHAIN_ELEMENTS / FLOAT_LANES >= WIDTH, "a uniform's register holds a turn");
 
-/* What a uniform operand lets a stage do with fewer steps, and the same bits. */
+/* What can be skipped, or done in fewer steps for a uniform operand, with the same bits. */
 typedef struct shortcuts {
+    unsigned stages; /* the set of those that are not empty */
     bool limits[2];  /* of the two stages from CPU_STAGE_LIMIT_1 */
     bool multiplies; /* for the quotient */
     float reciprocal;
@@ -53,6 +54,9 @@ SPECIALISED float uniform_of(turn t, cpu_stage stage)
 SPECIALISED shortcuts find_shortcuts(turn t)
 {
     shortcuts found = {0};
+    UNROLLED
+    for (int stage = 0; stage < CPU_STAGE_END; stage++)
+        found.stages |= (unsigned)(t.chain->links[stage] != CPU_LINK_NONE) << stage;
     for (int i = 0; i < 2; i++) {
         const tn_number bound = {.float32 = uniform_of(t, CPU_STAGE_LIMIT_1 + i)};
         found.limits[i] = !isnan(bound.float32) && bound.uint32 != 0x80000000U;
@@ -136,36 +140,45 @@ SPECIALISED void apply(turn t, cpu_link function)
         tanh_of_each(t.running, t.width);
 }
 
+/* The empty stages after a chain's last are skipped with one jump. */
+SPECIALISED void run_stages(turn t, cpu_link function, unsigned stages)
+{
+    if (stages >> CPU_STAGE_TEST & 1)
+        compare_and_choose(t);
+    if (stages >> CPU_STAGE_LIMIT_1 & 1) {
+        limit(t, CPU_STAGE_LIMIT_1);
+        if (stages >> CPU_STAGE_LIMIT_2 & 1)
+            limit(t, CPU_STAGE_LIMIT_2);
+    }
+    if (function == CPU_LINK_NONE && !(stages >> CPU_STAGE_FACTOR_1))
+        return;
+    if (stages >> CPU_STAGE_FACTOR_1 & 1)
+        factor(t, CPU_STAGE_FACTOR_1);
+    if (stages >> CPU_STAGE_TERM_1 & 1)
+        term(t, CPU_STAGE_TERM_1);
+    if (stages >> CPU_STAGE_FACTOR_2 & 1)
+        factor(t, CPU_STAGE_FACTOR_2);
+    apply(t, function);
+    if (!(stages >> CPU_STAGE_FACTOR_3))
+        return;
+    if (stages >> CPU_STAGE_FACTOR_3 & 1)
+        factor(t, CPU_STAGE_FACTOR_3);
+    if (stages >> CPU_STAGE_TERM_2 & 1)
+        term(t, CPU_STAGE_TERM_2);
+    if (stages >> CPU_STAGE_QUOTIENT & 1)
+        quotient(t, CPU_STAGE_QUOTIENT);
+    if (stages >> CPU_STAGE_FACTOR_4 & 1)
+        factor(t, CPU_STAGE_FACTOR_4);
+    if (stages >> CPU_STAGE_TERM_3 & 1)
+        term(t, CPU_STAGE_TERM_3);
+}
+
 SPECIALISED void run_turn(turn t, cpu_link function, float *result)
 {
-    const uint8_t *links = t.chain->links;
     float_vector running[WIDTH] = {0};
     t.running = running;
     EACH(t, CPU_STAGE_START, b);
-    if (links[CPU_STAGE_TEST])
-        compare_and_choose(t);
-    if (links[CPU_STAGE_LIMIT_1]) {
-        limit(t, CPU_STAGE_LIMIT_1);
-        if (links[CPU_STAGE_LIMIT_2])
-            limit(t, CPU_STAGE_LIMIT_2);
-    }
-    if (links[CPU_STAGE_FACTOR_1])
-        factor(t, CPU_STAGE_FACTOR_1);
-    if (links[CPU_STAGE_TERM_1])
-        term(t, CPU_STAGE_TERM_1);
-    if (links[CPU_STAGE_FACTOR_2])
-        factor(t, CPU_STAGE_FACTOR_2);
-    apply(t, function);
-    if (links[CPU_STAGE_FACTOR_3])
-        factor(t, CPU_STAGE_FACTOR_3);
-    if (links[CPU_STAGE_TERM_2])
-        term(t, CPU_STAGE_TERM_2);
-    if (links[CPU_STAGE_QUOTIENT])
-        quotient(t, CPU_STAGE_QUOTIENT);
-    if (links[CPU_STAGE_FACTOR_4])
-        factor(t, CPU_STAGE_FACTOR_4);
-    if (links[CPU_STAGE_TERM_3])
-        term(t, CPU_STAGE_TERM_3);
+    run_stages(t, function, t.shortcuts->stages);
     FOR_EACH_VECTOR (t.width)
         store_up_to(result + t.at + i * FLOAT_LANES, running[i], t.lanes);
 }

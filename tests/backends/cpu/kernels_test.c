@@ -187,6 +187,28 @@ Test(map, chains_of_float_steps_agree_with_ref_on_zeros_infinities_and_nan)
     }
 }
 
+Test(map, a_bit_cast_changes_how_the_next_step_reads)
+{
+    for (int number = 0; number < 20; number++) {
+        trial t = {0};
+        draft d = {0};
+        int floats[2], bits[2];
+        random_shape(&t, 1, 700);
+        for (int i = 0; i < 2; i++) {
+            add_operand(&t, TN_FLOAT32, random_axes(), true);
+            floats[i] = emit(&d, TN_OPCODE_NEGATIVE, TN_FLOAT32, load(&d, TN_FLOAT32), 0, 0);
+            bits[i] = emit(&d, TN_OPCODE_BITCAST, TN_INT32, floats[i], 0, 0);
+        }
+        const int less = emit(&d, TN_OPCODE_LESS, TN_BOOL, bits[0], bits[1], 0);
+        const int again = emit(&d, TN_OPCODE_BITCAST, TN_FLOAT32, bits[1], 0, 0);
+        store(&d, emit(&d, TN_OPCODE_WHERE, TN_FLOAT32, less, floats[0], again));
+        store(&d, bits[0]);
+        add_outputs(&t, &d);
+        t.spec = (tn_kernel_spec){TN_KERNEL_MAP, .program = &d.program};
+        expect_agreement(&t, 2, number);
+    }
+}
+
 Test(map, copies_of_every_element_size_agree_with_ref)
 {
     for (int number = 0; number < 300; number++) {
