@@ -48,18 +48,20 @@ static tn_tensor *copysign_vjp(const tn_op_call *call, int input)
 
 BINARY(copysign, "the magnitude of a with the sign of b", 0, .saves = TN_SAVES_INPUTS)
 
-/* Neighbouring magnitudes have neighbouring bits, and the result is the median of b and a's two
- * neighbours. Past infinity and below zero those bits are NaN's. */
+/* Neighbouring magnitudes have neighbouring bits, so for a positive a the result is b, held between
+ * a's two neighbours. Past infinity and below zero those bits are NaN's. */
 static tn_tensor *next_of_wide(tn_tensor *a, tn_tensor *b)
 {
-    tn_tensor *bits = bits_of(a), *more = tn_add(bits, tn_scalar_int(1));
-    tn_tensor *outer = tn_emit(TN_OPCODE_BITCAST, a->dtype, &more);
+    tn_tensor *size = tn_abs(a), *bits = bits_of(size), *more = tn_add(bits, tn_scalar_int(1));
     tn_tensor *fewer = tn_subtract(bits, tn_scalar_int(1));
-    tn_tensor *inner = tn_emit(TN_OPCODE_BITCAST, a->dtype, &fewer), *across = tn_negative(outer);
-    inner = tn_where(tn_equal(a, tn_scalar(0)), across, inner);
-    outer = tn_where(tn_equal(outer, outer), outer, a);
-    tn_tensor *capped = tn_minimum(tn_maximum(inner, outer), b);
-    return tn_maximum(tn_minimum(inner, outer), capped);
+    tn_tensor *outer = tn_emit(TN_OPCODE_BITCAST, a->dtype, &more);
+    tn_tensor *inner = tn_emit(TN_OPCODE_BITCAST, a->dtype, &fewer);
+    tn_tensor *least = tn_scalar(a->dtype == TN_FLOAT64 ? -0x1p-1074 : -0x1p-149);
+    tn_tensor *sign = tn_where(tn_less(a, tn_scalar(0)), tn_emit_cast(tn_scalar(-1), a->dtype),
+                               tn_emit_cast(tn_scalar(1), a->dtype));
+    tn_tensor *target = tn_multiply(b, sign);
+    target = tn_maximum(tn_where(tn_equal(a, tn_scalar(0)), least, inner), target);
+    return tn_multiply(tn_minimum(tn_where(tn_equal(outer, outer), outer, size), target), sign);
 }
 
 /* A half type steps by its own last bit within a float32, scaled so that the subnormals of the two
