@@ -62,6 +62,15 @@ static bool is_private(const tn_tape *tape, const tn_step *step, int reader_coun
            buffer->readers == reader_count;
 }
 
+/* After a map or a product the ReLU joins that step, and would only become a launch of its own. */
+static bool may_fuse(const tn_tape *tape, int position)
+{
+    const int producer = tape->buffers[tape->steps[position]->uses[0].buffer].last_write;
+    return producer != TN_NO_STEP && producer < position &&
+           (tn_is_kind(tape->steps[producer], TN_KERNEL_MAP) ||
+            tn_is_kind(tape->steps[producer], TN_KERNEL_MATMUL));
+}
+
 static bool forward_matches(const tn_tape *tape, const tn_step *relu, const readers *r)
 {
     const tn_step *pool = tape->steps[r->positions[POOL]];
@@ -149,7 +158,7 @@ tn_status tn_pool_before_relu(tn_tape *tape)
     /* From the end. An exchange gives the ReLU's input a reader that is not listed. */
     for (int position = tape->step_count - 1; position >= 0; position--) {
         const tn_step *step = tape->steps[position];
-        if (!is_dense_map(step, "relu", 1, step->shape[0]))
+        if (!is_dense_map(step, "relu", 1, step->shape[0]) || may_fuse(tape, position))
             continue;
         const readers *r = &all[step->uses[1].buffer];
         if ((r->count == 1 || r->count == MOST_READERS) && forward_matches(tape, step, r) &&

@@ -144,6 +144,17 @@ static tn_tensor *first_maximum(tn_tensor *columns, const tn_attribute *geometry
     return tn_argmax(tn_bitwise_or(tied, tn_not_equal(columns, columns)), TN_AXES(2, 3), true);
 }
 
+/* Whether the windows cover the image with no overlap, gap or padding. */
+static bool tiles(const pooling *p)
+{
+    const tn_attribute *geometry = p->geometry;
+    const int64_t *kernel = geometry[TN_KERNEL_SIZE].list.sizes;
+    return tn_shape_equal(&geometry[TN_STRIDE].list, &geometry[TN_KERNEL_SIZE].list) &&
+           tn_shape_equal(&geometry[TN_PADDING].list, &TN_SHAPE(0, 0, 0, 0)) &&
+           tn_shape_equal(&geometry[TN_DILATION].list, &TN_SHAPE(1, 1)) &&
+           p->image.sizes[2] % kernel[0] == 0 && p->image.sizes[3] % kernel[1] == 0;
+}
+
 static tn_tensor *max_backward_lower(const tn_op_call *call)
 {
     pooling p;
@@ -154,7 +165,11 @@ static tn_tensor *max_backward_lower(const tn_op_call *call)
     const int64_t *kernel = p.geometry[TN_KERNEL_SIZE].list.sizes;
     tn_tensor *chosen = tn_equal(tn_flat_indices(TN_SHAPE(kernel[0], kernel[1], 1, 1)), first);
     tn_tensor *grad = tn_reshape(call->inputs[0], tn_shape_of(first));
-    return tn_reshape(tn_col2im(tn_masked(chosen, grad), p.geometry), *tn_input_shape(call, 1));
+    if (!tiles(&p))
+        return tn_reshape(tn_col2im(tn_masked(chosen, grad), p.geometry), *tn_input_shape(call, 1));
+    /* Tiles need only be put in place. As from tn_col2im's sums, no -0 comes out. */
+    grad = tn_masked(chosen, tn_masked(tn_not_equal(grad, tn_scalar(0)), grad));
+    return tn_reshape(tn_permute_dims(grad, TN_AXES(0, 1, 4, 2, 5, 3)), *tn_input_shape(call, 1));
 }
 
 static void max_backward_samples(tn_sampler *sampler)
