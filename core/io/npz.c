@@ -122,22 +122,79 @@ static tn_status index_entry(tn_archive *archive, uint64_t index, uint64_t *uncl
     return tn_archive_add(archive, name, entry, refusal);
 }
 
+/* It keeps its own position, since a child of fork shares the descriptor's with its parent. */
+typedef struct reader {
+    int descriptor;
+    zip_uint64_t size, at;
+    zip_error_t error;
+} reader;
+
+static zip_int64_t read_on(reader *r, void *data, zip_uint64_t length)
+{
+    ssize_t got;
+    do
+        got = pread(r->descriptor, data, length, (off_t)r->at);
+    while (got < 0 && errno == EINTR);
+    if (got < 0)
+        zip_error_set(&r->error, ZIP_ER_READ, errno);
+    else
+        r->at += (zip_uint64_t)got;
+    return got;
+}
+
+static zip_int64_t serve_file(void *context, void *data, zip_uint64_t length,
+                              zip_source_cmd_t command)
+{
+    reader *r = context;
+    zip_int64_t position;
+    switch (command) {
+    case ZIP_SOURCE_SUPPORTS:
+        return ZIP_SOURCE_SUPPORTS_SEEKABLE |
+               ZIP_SOURCE_MAKE_COMMAND_BITMASK(ZIP_SOURCE_ACCEPT_EMPTY);
+    case ZIP_SOURCE_OPEN:
+        r->at = 0;
+        return 0;
+    case ZIP_SOURCE_READ:
+        return read_on(r, data, length);
+    case ZIP_SOURCE_SEEK:
+        position = zip_source_seek_compute_offset(r->at, r->size, data, length, &r->error);
+        r->at = position < 0 ? r->at : (zip_uint64_t)position;
+        return position < 0 ? -1 : 0;
+    case ZIP_SOURCE_TELL:
+        return (zip_int64_t)r->at;
+    case ZIP_SOURCE_STAT:
+        ((zip_stat_t *)data)->size = r->size;
+        ((zip_stat_t *)data)->valid |= ZIP_STAT_SIZE;
+        return sizeof(zip_stat_t);
+    case ZIP_SOURCE_ERROR:
+        return zip_error_to_data(&r->error, data, length);
+    case ZIP_SOURCE_FREE:
+        close(r->descriptor);
+        free(r);
+        return 0;
+    default: /* closing needs nothing, and an empty file is no archive */
+        return 0;
+    }
+}
+
 static tn_status open_zip(tn_archive *archive)
 {
-    /* libzip closes the stream that it is given. */
-    int descriptor = fcntl(fileno(archive->input.stream), F_DUPFD_CLOEXEC, 0);
-    FILE *stream = descriptor < 0 ? NULL : fdopen(descriptor, "rb");
-    if (!stream) {
+    reader *r = calloc(1, sizeof *r);
+    if (!r)
+        return tn_fail_memory_for("a zip archive");
+    r->size = archive->input.size;
+    r->descriptor = fcntl(fileno(archive->input.stream), F_DUPFD_CLOEXEC, 0);
+    if (r->descriptor < 0) {
         tn_status status = tn_fail_errno("open it");
-        close(descriptor);
+        free(r);
         return status;
     }
     zip_error_t error;
     zip_error_init(&error);
     errno = 0;
-    zip_source_t *source = zip_source_filep_create(stream, 0, -1, &error);
+    zip_source_t *source = zip_source_function_create(serve_file, r, &error);
     if (!source)
-        fclose(stream);
+        serve_file(r, NULL, 0, ZIP_SOURCE_FREE);
     archive->source = open_source(source, ZIP_RDONLY, &error);
     tn_status status = archive->source ? TN_OK : fail_zip("it is cut off or damaged", &error);
     zip_error_fini(&error);
