@@ -219,6 +219,24 @@ static void fork_among_threads(void)
     free_shared();
 }
 
+/* Both processes have the one open file, and so its position. */
+static void read_on_both_sides_of_fork(void)
+{
+    tn_archive *archive;
+    REQUIRE(tn_save("ramp.npz", tn_arange(0, 20000, 1, TN_FLOAT64), NULL) == TN_OK);
+    REQUIRE(tn_archive_open("ramp.npz", NULL, &archive) == TN_OK);
+    const pid_t child = fork();
+    for (int i = 0; i < 100; i++) {
+        double sum = 0;
+        REQUIRE(tn_item(total(tn_archive_get(archive, "tensor")), &sum) == TN_OK);
+        REQUIRE(sum == 19999.0 * 20000 / 2);
+    }
+    if (child == 0)
+        _exit(0);
+    REQUIRE(ends_well(child));
+    tn_archive_free(archive);
+}
+
 /* ThreadSanitizer lets no such child start a thread, and AddressSanitizer's allocator may stay
  * locked in one. */
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
@@ -232,9 +250,12 @@ static const struct {
     void (*run)(void);
     int repeats;
 } cases[] = {
-    {"race_to_the_first_use", race_to_the_first_use, 4}, {"train_at_once", train_at_once, 1},
-    {"train_while_watched", train_while_watched, 1},     {"share_tensors", share_tensors, 1},
+    {"race_to_the_first_use", race_to_the_first_use, 4},
+    {"train_at_once", train_at_once, 1},
+    {"train_while_watched", train_while_watched, 1},
+    {"share_tensors", share_tensors, 1},
     {"fork_among_threads", fork_among_threads, FORKS},
+    {"read_on_both_sides_of_fork", read_on_both_sides_of_fork, FORKS},
 };
 
 static bool passes(void (*run)(void))
