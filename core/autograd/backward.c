@@ -274,7 +274,9 @@ tn_status tn_grad(tn_tensor *output, tn_tensor *const *inputs, int count,
 {
     if (!inputs || !gradients || count < 1)
         return tn_fail(TN_ERROR_ARGUMENT, "grad: it needs inputs, and room for their gradients");
-    tn_status status = TN_OK;
+    tn_status status = TN_CHECK_RESERVED(tn_grad_options, options);
+    if (status)
+        tn_fail_in(status, "grad");
     for (int i = 0; !status && i < count; i++)
         if (!tn_requires_grad(inputs[i]))
             status = tn_failed(inputs[i])

@@ -43,6 +43,20 @@ tn_status tn_fail_in(tn_status status, const char *context)
     return tn_fail(status, "%s: %s", context, message);
 }
 
+tn_status tn_check_reserved(const void *given, size_t begin, size_t end, const char *type)
+{
+    uint64_t any = 0;
+    for (size_t at = begin; given && at < end; at += sizeof any)
+        any |= *(const uint64_t *)((const char *)given + at);
+    if (!any)
+        return TN_OK;
+    return tn_fail(
+        TN_ERROR_ARGUMENT,
+        "`reserved` is not zero in the %s. Either it was made with no initialiser, or it "
+        "sets a field of a later Tenon than this one, " TN_VERSION,
+        type);
+}
+
 void tn_error_append(const char *format, ...)
 {
     size_t used = strlen(message);

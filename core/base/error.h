@@ -18,6 +18,12 @@ tn_status tn_fail_in(tn_status status, const char *context);
 /* Adds to the end of the thread's message. */
 void tn_error_append(const char *format, ...) TN_PRINTF(1, 2);
 
+/* Fails with TN_ERROR_ARGUMENT unless `given` is NULL or its `reserved` is zero. Every call that
+ * takes such a struct asks, so that a field of a later version is never ignored. */
+#define TN_CHECK_RESERVED(type, given) \
+    tn_check_reserved((const type *){given}, offsetof(type, reserved), sizeof(type), #type)
+tn_status tn_check_reserved(const void *given, size_t begin, size_t end, const char *type);
+
 /* The static analyser sees one file at a time, and must be told that these return a failure. */
 #ifdef __clang_analyzer__
 static inline tn_status tn_known_status(tn_status known, tn_status returned)

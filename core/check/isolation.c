@@ -204,6 +204,8 @@ tn_status tn_check_suite_isolated(const tn_suite_options *options, const tn_isol
                     .timeout = tn_timeout_of(isolation)};
     tn_status status = tn_runner_start(&s.runner, options);
     if (!status)
+        status = TN_CHECK_RESERVED(tn_isolation, isolation);
+    if (!status)
         status = s.timeout > 0 ? supervise(&s) : open_and_go(&s);
     json_decref(s.sides);
     json_decref(s.pending);

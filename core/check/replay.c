@@ -119,6 +119,8 @@ tn_status tn_replay(const char *path, const tn_isolation *isolation, const char 
     if (!path || !facts)
         return tn_fail(TN_ERROR_ARGUMENT, "replay: the path or the place for the facts is NULL");
     *facts = NULL;
+    if (TN_CHECK_RESERVED(tn_isolation, isolation))
+        return tn_fail_in(TN_ERROR_ARGUMENT, "replay");
     replay r = {path, folder, .isolation = isolation ? *isolation : (tn_isolation){0}};
     json_t *notes;
     tn_status status = tn_specimen_load(path, &r.specimen, &notes);

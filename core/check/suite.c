@@ -242,6 +242,8 @@ tn_status tn_runner_start(tn_runner *r, const tn_suite_options *options)
 {
     *r = (tn_runner){.options = options ? *options : (tn_suite_options){0},
                      .proof_seconds = ALL_PROOFS_SECONDS};
+    if (TN_CHECK_RESERVED(tn_suite_options, options))
+        return TN_ERROR_ARGUMENT;
     if (!tn_suite_name(r->options.suite))
         return tn_fail(TN_ERROR_ARGUMENT, "%d is no suite", (int)r->options.suite);
     if (is_random(r) && (r->options.only_case || r->options.full || r->options.require_kernel))

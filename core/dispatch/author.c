@@ -144,7 +144,9 @@ static tn_status check_cuda(const tn_op_call *call, const void *argument)
 tn_status tn_cuda_launch(const tn_op_call *call, const tn_cuda_kernel *kernel,
                          const void *parameters)
 {
-    tn_status status = check_cuda(call, kernel);
+    tn_status status = TN_CHECK_RESERVED(tn_cuda_kernel, kernel);
+    if (!status)
+        status = check_cuda(call, kernel);
     if (status)
         return status;
     if (!kernel->source || !kernel->name || !parameters)

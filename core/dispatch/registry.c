@@ -55,6 +55,8 @@ static const char *fault_in_attribute(const tn_attribute_def *attributes, int po
     if (!tn_is_plain_name(def->name, "") || def->type < TN_ATTRIBUTE_INTEGER ||
         def->type > TN_ATTRIBUTE_TEXT)
         return "an attribute lacks a plain name or a type";
+    if (TN_CHECK_RESERVED(tn_attribute_def, def))
+        return tn_last_error();
     for (int i = 0; i < position; i++)
         if (strcmp(attributes[i].name, def->name) == 0)
             return "two attributes have one name";

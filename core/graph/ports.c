@@ -121,7 +121,9 @@ static tn_status declare_input(const char *name, const tn_shape *shape, tn_dtype
     tn_device *device = options->device;
     tn_shape trials[TN_TRIALS];
     bool varies = false;
-    tn_status status = start_port(TN_PORT_INPUT, name, &port);
+    tn_status status = TN_CHECK_RESERVED(tn_placeholder_options, options);
+    if (!status)
+        status = start_port(TN_PORT_INPUT, name, &port);
     if (status)
         return status;
     tn_graph *graph = tn_this_trace->graph;
@@ -252,6 +254,8 @@ tn_status tn_trace(tn_trace_function function, void *context, tn_tensor *const *
     if (!function || !graph || (input_count && !examples))
         return tn_fail(TN_ERROR_ARGUMENT, "trace: an argument is NULL");
     *graph = NULL;
+    if (TN_CHECK_RESERVED(tn_trace_options, options))
+        return tn_fail_in(TN_ERROR_ARGUMENT, "trace");
     if (input_count < 0 || output_count < 0 || input_count > TN_MAX_GRAPH_PORTS - output_count)
         return tn_fail(TN_ERROR_ARGUMENT, "trace: %d inputs and %d outputs; a graph has up to %d",
                        input_count, output_count, TN_MAX_GRAPH_PORTS);

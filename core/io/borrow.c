@@ -82,7 +82,9 @@ static tn_tensor *borrow(char *data, const tn_shape *shape, tn_dtype dtype,
     tn_storage *storage = NULL;
     tn_layout layout = {0};
     int64_t length = 0, size = (int64_t)tn_dtype_size(dtype);
-    tn_status status = tn_check_dtype(dtype);
+    tn_status status = TN_CHECK_RESERVED(tn_borrow_options, options);
+    if (!status)
+        status = tn_check_dtype(dtype);
     if (!status)
         status = make_layout(shape, options->strides, &layout, &length);
     if (!status)

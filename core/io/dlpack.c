@@ -85,6 +85,8 @@ tn_status tn_to_dlpack(tn_tensor *x, const tn_dlpack_options *options, tn_dlpack
     x = tn_values_of(x);
     tn_status status = tn_status_of(x);
     if (!status)
+        status = TN_CHECK_RESERVED(tn_dlpack_options, options);
+    if (!status)
         status = export_values(x, options ? options->stream : NULL, shared);
     tn_scope_close(scope);
     return status ? tn_fail_in(status, "to_dlpack") : TN_OK;
@@ -143,7 +145,9 @@ static tn_tensor *import(tn_dlpack *shared, const tn_dlpack_options *options)
     tn_shape shape = {0};
     tn_dtype dtype = TN_DTYPE_DEFAULT;
     tn_device *device = NULL;
-    tn_status status = read_type(shared, &shape, &dtype);
+    tn_status status = TN_CHECK_RESERVED(tn_dlpack_options, options);
+    if (!status)
+        status = read_type(shared, &shape, &dtype);
     if (!status)
         status = find_device(shared, &device);
     if (!status && device && device->backend->order)

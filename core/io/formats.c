@@ -72,6 +72,8 @@ static void explain_contents(const tn_archive *archive)
 
 static tn_status open_into(tn_archive *archive, const char *path, const tn_load_options *options)
 {
+    if (TN_CHECK_RESERVED(tn_load_options, options))
+        return TN_ERROR_ARGUMENT;
     archive->path = strdup(path);
     if (!archive->path)
         return tn_fail_host_memory(strlen(path));
@@ -132,6 +134,8 @@ static tn_status write_archive(FILE *stream, void *context)
 
 static tn_status save(tn_archive *archive, const char *path, const tn_save_options *options)
 {
+    if (TN_CHECK_RESERVED(tn_save_options, options))
+        return TN_ERROR_ARGUMENT;
     saving s = {format_of(path), archive, options};
     int count = tn_archive_count(archive);
     if (!s.format)

@@ -270,6 +270,8 @@ static tn_status print_held(const printer *p, tn_graph *graph, bool gradients)
 
 tn_status tn_graph_print(FILE *stream, tn_graph *graph, const tn_graph_print_options *given)
 {
+    if (TN_CHECK_RESERVED(tn_graph_print_options, given))
+        return tn_fail_in(TN_ERROR_ARGUMENT, "graph_print");
     tn_graph_print_options options = given ? *given : (tn_graph_print_options){0};
     if (!stream || !graph || (unsigned)options.stage > TN_GRAPH_COMPILED)
         return tn_fail(TN_ERROR_ARGUMENT, "graph_print: an argument is NULL, or the stage is none");

@@ -288,6 +288,8 @@ static tn_status print_values(FILE *stream, tn_tensor *x, const tn_print_options
 
 tn_status tn_print(FILE *stream, tn_tensor *x, const tn_print_options *options)
 {
+    if (TN_CHECK_RESERVED(tn_print_options, options))
+        return tn_fail_in(TN_ERROR_ARGUMENT, "print");
     tn_print_options o = options ? *options : (tn_print_options){0};
     if (!stream || o.precision < 0 || o.precision > MOST_PRECISION || o.threshold < 0 ||
         o.edge_items < 0 || o.line_width < 0)

@@ -106,6 +106,8 @@ tn_status tn_compare_backends(tn_drift_function function, tn_tensor *const *inpu
         *drift = (tn_drift){0};
     if (!function || input_count < 0 || (input_count && !inputs))
         return tn_fail(TN_ERROR_ARGUMENT, "compare_backends: it needs a function and its inputs");
+    if (TN_CHECK_RESERVED(tn_drift_options, options))
+        return tn_fail_in(TN_ERROR_ARGUMENT, "compare_backends");
     task t = {function, inputs, input_count, options ? *options : (tn_drift_options){0}};
     FILE *const records[] = {tmpfile(), tmpfile()};
     tn_status status = records[0] && records[1] ? run_both(&t, records, drift)

@@ -330,6 +330,8 @@ tn_status tn_drift_compare(const char *path, const char *against_path,
 {
     if (!path || !against_path)
         return tn_fail(TN_ERROR_ARGUMENT, "drift_compare: a path is NULL");
+    if (TN_CHECK_RESERVED(tn_drift_options, options))
+        return tn_fail_in(TN_ERROR_ARGUMENT, "drift_compare");
     const char *const paths[] = {path, against_path};
     tn_input inputs[2] = {0};
     tn_status status = TN_OK;

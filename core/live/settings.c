@@ -123,6 +123,8 @@ tn_status tn_check_against(const char *choice)
 
 tn_status tn_live_start(const tn_live_options *given)
 {
+    if (TN_CHECK_RESERVED(tn_live_options, given))
+        return tn_fail_in(TN_ERROR_ARGUMENT, "live_start");
     tn_live_options options = given ? *given : (tn_live_options){0};
     options.against = options.against ? options.against : "ref";
     if (options.sample < 0)

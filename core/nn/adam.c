@@ -195,6 +195,7 @@ static tn_rule adam_rule(const char *name, tn_adam_options options, bool decoupl
 {
     return (tn_rule){.name = name,
                      .update = adam_step,
+                     .refusal = TN_CHECK_RESERVED(tn_adam_options, &options),
                      .rate = options.rate,
                      .weight_decay = options.weight_decay,
                      .options = {{"beta1", options.beta1, 1},
@@ -228,6 +229,7 @@ tn_status tn_nadam_new(tn_tensor *const *parameters, int count, const tn_nadam_o
     tn_adam_options shared = {options.rate,    options.beta1,        options.beta2,
                               options.epsilon, options.weight_decay, {0}};
     tn_rule rule = adam_rule("nadam", shared, options.decoupled_weight_decay);
+    rule.refusal = TN_CHECK_RESERVED(tn_nadam_options, given);
     rule.options[OPTION_MOMENTUM_DECAY] =
         (tn_rule_option){"momentum_decay", options.momentum_decay, INFINITY};
     rule.states[STATE_PRODUCT] = (tn_rule_state){"mu_product", .is_number = true, .first_value = 1};

@@ -132,6 +132,7 @@ tn_status tn_adagrad_new(tn_tensor *const *parameters, int count, const tn_adagr
     tn_adagrad_options options = given ? *given : (tn_adagrad_options)TN_ADAGRAD_DEFAULTS;
     tn_rule rule = {.name = "adagrad",
                     .update = adagrad_step,
+                    .refusal = TN_CHECK_RESERVED(tn_adagrad_options, given),
                     .rate = options.rate,
                     .weight_decay = options.weight_decay,
                     .options = {{"epsilon", options.epsilon, INFINITY},
@@ -198,6 +199,7 @@ tn_status tn_rmsprop_new(tn_tensor *const *parameters, int count, const tn_rmspr
     tn_rmsprop_options options = given ? *given : (tn_rmsprop_options)TN_RMSPROP_DEFAULTS;
     tn_rule rule = {.name = "rmsprop",
                     .update = rmsprop_step,
+                    .refusal = TN_CHECK_RESERVED(tn_rmsprop_options, given),
                     .rate = options.rate,
                     .weight_decay = options.weight_decay,
                     .options = {{"epsilon", options.epsilon, INFINITY},
@@ -237,6 +239,7 @@ tn_status tn_adadelta_new(tn_tensor *const *parameters, int count, const tn_adad
     tn_adadelta_options options = given ? *given : (tn_adadelta_options)TN_ADADELTA_DEFAULTS;
     tn_rule rule = {.name = "adadelta",
                     .update = adadelta_step,
+                    .refusal = TN_CHECK_RESERVED(tn_adadelta_options, given),
                     .rate = options.rate,
                     .weight_decay = options.weight_decay,
                     .options = {{"epsilon", options.epsilon, INFINITY}, {"rho", options.rho, 1}},

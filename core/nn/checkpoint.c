@@ -215,8 +215,10 @@ tn_status tn_checkpoint_check_path(const char *path)
 
 static tn_status check_arguments(const char *path, const tn_checkpoint *checkpoint)
 {
-    return checkpoint ? tn_checkpoint_check_path(path)
-                      : tn_fail(TN_ERROR_ARGUMENT, "the checkpoint is NULL");
+    if (!checkpoint)
+        return tn_fail(TN_ERROR_ARGUMENT, "the checkpoint is NULL");
+    tn_status status = TN_CHECK_RESERVED(tn_checkpoint, checkpoint);
+    return status ? status : tn_checkpoint_check_path(path);
 }
 
 tn_status tn_checkpoint_save(const char *path, const tn_checkpoint *checkpoint)

@@ -217,7 +217,7 @@ tn_tensor *tn_layer_forward(tn_layer *layer, tn_tensor *x, const tn_forward_opti
     if (tn_failed(x))
         return tn_pass_error(x);
     tn_status status = tn_layer_status(layer);
-    if (status)
+    if (status || (status = TN_CHECK_RESERVED(tn_forward_options, options)))
         return tn_error(status);
     tn_scope *scope = tn_scope_open();
     tn_scope_label(scope, layer->name);

@@ -152,6 +152,8 @@ tn_status tn_optimizer_new(const tn_rule *rule, tn_tensor *const *parameters, in
     if (!result)
         return tn_fail(TN_ERROR_ARGUMENT, "%s: optimizer is NULL", rule->name);
     *result = NULL;
+    if (rule->refusal)
+        return tn_fail_in(rule->refusal, rule->name);
     tn_optimizer *optimizer = calloc(1, sizeof *optimizer);
     if (!optimizer)
         return tn_fail_host_memory(sizeof *optimizer);
@@ -220,7 +222,7 @@ tn_status tn_optimizer_set_schedule(tn_optimizer *optimizer, const tn_schedule *
 {
     if (!optimizer)
         return tn_fail_no_optimizer("optimizer_set_schedule");
-    if (schedule && check_schedule(schedule))
+    if (TN_CHECK_RESERVED(tn_schedule, schedule) || (schedule && check_schedule(schedule)))
         return tn_fail_in(TN_ERROR_ARGUMENT, "optimizer_set_schedule");
     optimizer->schedule = schedule ? *schedule : (tn_schedule){0};
     return TN_OK;
@@ -250,7 +252,8 @@ tn_status tn_optimizer_scale_loss(tn_optimizer *optimizer, const tn_loss_scaling
     options.growth = options.growth != 0 ? options.growth : 2;
     options.backoff = options.backoff != 0 ? options.backoff : 0.5;
     options.growth_interval = options.growth_interval ? options.growth_interval : 2000;
-    if (check_option("the first scale", options.first_scale, INFINITY) ||
+    if (TN_CHECK_RESERVED(tn_loss_scaling, given) ||
+        check_option("the first scale", options.first_scale, INFINITY) ||
         check_option("the backoff", options.backoff, 1))
         return tn_fail_in(TN_ERROR_ARGUMENT, "optimizer_scale_loss");
     if (!(options.growth >= 1) || options.growth_interval < 1)

@@ -38,6 +38,7 @@ typedef struct tn_rule {
     double rate, weight_decay; /* of group 0 */
     tn_rule_option options[TN_MAX_RULE_OPTIONS];
     tn_rule_state states[TN_MAX_RULE_STATES];
+    tn_status refusal; /* of those options, for tn_optimizer_new to report */
 } tn_rule;
 
 typedef struct tn_group {

@@ -77,6 +77,7 @@ tn_status tn_sgd_new(tn_tensor *const *parameters, int count, const tn_sgd_optio
     tn_rule rule = {
         .name = "sgd",
         .update = sgd_step,
+        .refusal = TN_CHECK_RESERVED(tn_sgd_options, given),
         .rate = options.rate,
         .weight_decay = options.weight_decay,
         .options = {{"momentum", options.momentum, INFINITY}, {"nesterov", options.nesterov, 2}},

@@ -43,6 +43,8 @@ tn_layer *tn_linear_layer(tn_layer *parent, const char *name, int64_t in, int64_
     tn_layer *layer = tn_add_layer(parent, name, linear_forward, sizeof(tn_projection));
     if (!layer)
         return tn_made(parent, NULL);
+    if (TN_CHECK_RESERVED(tn_linear_layer_options, options))
+        return tn_fail_model(layer, TN_ERROR_ARGUMENT);
     tn_projection *self = layer->context;
     tn_init init = within_fan((double)in);
     self->transposed = options && options->transposed;
@@ -127,8 +129,8 @@ tn_layer *tn_conv_layer(tn_layer *parent, const char *name, int64_t in, int64_t 
     convolution *self = layer->context;
     self->options = options ? *options : (tn_conv_options){0};
     int64_t groups = self->options.groups ? self->options.groups : 1;
-    tn_status status = check_conv(in, out, kernel, groups);
-    if (status)
+    tn_status status = TN_CHECK_RESERVED(tn_conv_options, options);
+    if (status || (status = check_conv(in, out, kernel, groups)))
         return tn_fail_model(layer, status);
     tn_shape shape = {2 + kernel.rank, {out, in / groups, kernel.sizes[0], kernel.sizes[1]}};
     double fan_in = 1;
@@ -187,6 +189,15 @@ static tn_tensor *batch_norm_forward(void *context, tn_layer *layer, tn_tensor *
     return status ? tn_error(status) : x;
 }
 
+static tn_status check_norm(const tn_norm_layer_options *options)
+{
+    if (options->epsilon >= 0 && options->momentum >= 0 && options->momentum <= 1)
+        return TN_CHECK_RESERVED(tn_norm_layer_options, options);
+    return tn_fail(TN_ERROR_ARGUMENT,
+                   "epsilon, %g, is below 0, or the momentum, %g, outside [0, 1]", options->epsilon,
+                   options->momentum);
+}
+
 /* NULL if it fails. */
 static tn_layer *add_norm(tn_layer *parent, const char *name, tn_forward_function forward,
                           tn_shape shape, const tn_norm_layer_options *given)
@@ -195,10 +206,8 @@ static tn_layer *add_norm(tn_layer *parent, const char *name, tn_forward_functio
     if (!layer)
         return NULL;
     tn_norm_layer_options options = given ? *given : (tn_norm_layer_options){0};
-    if (!(options.epsilon >= 0) || !(options.momentum >= 0 && options.momentum <= 1)) {
-        tn_fail_model(layer, tn_fail(TN_ERROR_ARGUMENT,
-                                     "epsilon, %g, is below 0, or the momentum, %g, outside [0, 1]",
-                                     options.epsilon, options.momentum));
+    if (check_norm(&options)) {
+        tn_fail_model(layer, TN_ERROR_ARGUMENT);
         return NULL;
     }
     bool is_rms = forward == rms_norm_forward;

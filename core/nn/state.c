@@ -256,6 +256,8 @@ static const tn_state_options no_options;
 
 tn_status tn_layer_put_state(tn_layer *layer, tn_archive *archive, const tn_state_options *options)
 {
+    if (TN_CHECK_RESERVED(tn_state_options, options))
+        return tn_fail_in(TN_ERROR_ARGUMENT, "layer_put_state");
     options = options ? options : &no_options;
     tn_state state = {0};
     tn_state_add_layer(&state, layer, options->prefix);
@@ -268,6 +270,8 @@ tn_status tn_layer_take_state(tn_layer *layer, tn_archive *archive, const tn_sta
 {
     if (!archive)
         return tn_fail(TN_ERROR_ARGUMENT, "layer_take_state: the archive is NULL");
+    if (TN_CHECK_RESERVED(tn_state_options, options))
+        return tn_fail_in(TN_ERROR_ARGUMENT, "layer_take_state");
     options = options ? options : &no_options;
     tn_state state = {0};
     tn_state_add_layer(&state, layer, options->prefix);

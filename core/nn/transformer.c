@@ -66,6 +66,8 @@ const tn_weight *tn_attention_heads(const tn_layer *layer, tn_shape *heads)
 static tn_status check_attention(int64_t width, int64_t heads,
                                  const tn_attention_layer_options *options)
 {
+    if (TN_CHECK_RESERVED(tn_attention_layer_options, options))
+        return TN_ERROR_ARGUMENT;
     if (heads < 1 || width < 1 || width % heads || width > TN_MAX_ELEMENTS)
         return tn_fail(TN_ERROR_SHAPE, "%" PRId64 " heads do not divide a width of %" PRId64, heads,
                        width);
@@ -175,7 +177,9 @@ tn_layer *tn_transformer_layer(tn_layer *parent, const char *name, int64_t width
         return tn_made(parent, NULL);
     block *self = layer->context;
     self->options = options ? *options : (tn_transformer_layer_options){0};
-    tn_status status = check_attention(width, heads, &self->options.attention);
+    tn_status status = TN_CHECK_RESERVED(tn_transformer_layer_options, options);
+    if (!status)
+        status = check_attention(width, heads, &self->options.attention);
     if (!status && (unsigned)self->options.activation > TN_ACTIVATION_SWISH)
         status = tn_fail(TN_ERROR_ARGUMENT, "%d is no activation", (int)self->options.activation);
     if (!status &&

@@ -193,6 +193,8 @@ tn_status tn_layer_parameters(tn_layer *layer, const tn_parameter_filter *given,
     tn_status status = tn_layer_status(layer);
     if (status)
         return status;
+    if (TN_CHECK_RESERVED(tn_parameter_filter, given))
+        return tn_fail_in(TN_ERROR_ARGUMENT, "layer_parameters");
     tn_parameter_filter filter = given ? *given : (tn_parameter_filter){0};
     size_t bytes = ((size_t)count_weights(layer) + 1) * sizeof(tn_tensor *);
     tn_tensor **list = realloc(layer->parameters, bytes);

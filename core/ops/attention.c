@@ -338,6 +338,8 @@ TN_BUILTIN(attention_with_dropout,
 tn_tensor *tn_attention(tn_tensor *query, tn_tensor *key, tn_tensor *value,
                         const tn_attention_options *given)
 {
+    if (TN_CHECK_RESERVED(tn_attention_options, given))
+        return tn_error(tn_fail_in(TN_ERROR_ARGUMENT, "attention"));
     tn_attention_options options = given ? *given : (tn_attention_options){0};
     return tn_apply(options.dropout_p == 0 ? &attention_op : &attention_with_dropout_op,
                     TN_INPUTS(query, key, value, options.mask, options.generator),

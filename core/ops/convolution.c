@@ -281,6 +281,8 @@ static void sample_conv(tn_sampler *sampler, int axes)
 static tn_tensor *apply_conv(const tn_op *op, tn_tensor *const *inputs,
                              const tn_conv_options *given)
 {
+    if (TN_CHECK_RESERVED(tn_conv_options, given))
+        return tn_error(tn_fail_in(TN_ERROR_ARGUMENT, op->def.name));
     tn_conv_options options = given ? *given : (tn_conv_options){0};
     return tn_apply(op, inputs,
                     TN_VALUES({.list = options.stride}, {.list = options.padding},

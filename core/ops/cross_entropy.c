@@ -241,6 +241,8 @@ TN_BUILTIN(cross_entropy, .summary = "the loss of (logits, labels or probabiliti
 tn_tensor *tn_cross_entropy(tn_tensor *logits, tn_tensor *target,
                             const tn_cross_entropy_options *given)
 {
+    if (TN_CHECK_RESERVED(tn_cross_entropy_options, given))
+        return tn_error(tn_fail_in(TN_ERROR_ARGUMENT, "cross_entropy"));
     tn_cross_entropy_options options = given ? *given : (tn_cross_entropy_options){0};
     int64_t ignored =
         options.ignore_index ? *options.ignore_index : attributes[IGNORE_INDEX].fallback.integer;

@@ -131,6 +131,8 @@ TN_BUILTIN(rope, .summary = "rotary position embedding, of (x, positions)", .inp
 
 tn_tensor *tn_rope(tn_tensor *x, const tn_rope_options *given)
 {
+    if (TN_CHECK_RESERVED(tn_rope_options, given))
+        return tn_error(tn_fail_in(TN_ERROR_ARGUMENT, "rope"));
     tn_rope_options options = given ? *given : (tn_rope_options){0};
     return tn_apply(&rope_op, TN_INPUTS(x, options.positions),
                     TN_VALUES({.integer = options.offset},

@@ -203,6 +203,8 @@ TN_BUILTIN(max_pool2d, .summary = "the maximum of each window of the last two ax
 
 tn_tensor *tn_max_pool2d(tn_tensor *x, tn_shape kernel_size, const tn_pool_options *given)
 {
+    if (TN_CHECK_RESERVED(tn_pool_options, given))
+        return tn_error(tn_fail_in(TN_ERROR_ARGUMENT, "max_pool2d"));
     tn_pool_options options = given ? *given : (tn_pool_options){0};
     if (options.exclude_padding)
         return tn_error(
@@ -261,6 +263,8 @@ TN_BUILTIN(avg_pool2d, .summary = "the mean of each window of the last two axes"
 
 tn_tensor *tn_avg_pool2d(tn_tensor *x, tn_shape kernel_size, const tn_pool_options *given)
 {
+    if (TN_CHECK_RESERVED(tn_pool_options, given))
+        return tn_error(tn_fail_in(TN_ERROR_ARGUMENT, "avg_pool2d"));
     tn_pool_options options = given ? *given : (tn_pool_options){0};
     if (options.dilation.rank)
         return tn_error(tn_fail(TN_ERROR_ARGUMENT, "avg_pool2d: dilation is only for the maximum"));

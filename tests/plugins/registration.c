@@ -139,7 +139,10 @@ Test(registration, a_defective_record_leaves_nothing_registered)
     static const tn_attribute_def no_choices[] = {{.name = "mode", .type = TN_ATTRIBUTE_CHOICE}};
     static const tn_attribute_def twins[] = {{.name = "k", .type = TN_ATTRIBUTE_INTEGER},
                                              {.name = "k", .type = TN_ATTRIBUTE_NUMBER}};
+    static const tn_attribute_def later[] = {{"k", TN_ATTRIBUTE_INTEGER, .reserved = {0, 1}}};
     ASSERT_OK(tn_plugin_register(&home, "home.c"));
+    expect_refused_whole((tn_op_def){DOUBLE("half.bad"), .attributes = later, .attribute_count = 1},
+                         "`reserved` is not zero in the tn_attribute_def");
     expect_refused_whole(home_op, "home.double already comes from home.c");
     expect_refused_whole((tn_op_def){DOUBLE("bare")}, "prefix");
     expect_refused_whole((tn_op_def){.name = "half.bad", .summary = ""}, "no `infer`");
