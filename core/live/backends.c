@@ -11,6 +11,7 @@
 
 typedef struct task {
     tn_drift_function function;
+    void *context;
     tn_tensor *const *inputs;
     int input_count;
     tn_drift_options options;
@@ -37,7 +38,7 @@ static tn_status call_recorded(const task *t, tn_tensor *const *inputs, FILE *re
     tn_status status = tn_record_start(record, t->options.oracle);
     if (status)
         return status;
-    tn_tensor *result = t->function(t->options.context, inputs);
+    tn_tensor *result = t->function(t->context, inputs);
     if (!result)
         status = tn_fail(TN_ERROR_ARGUMENT, "the function gave NULL");
     else if (tn_has_sparse_form(result))
@@ -99,8 +100,8 @@ static tn_status run_both(task *t, FILE *const records[2], tn_drift *drift)
     return status ? status : tn_compare_records(records, names, &t->options, drift);
 }
 
-tn_status tn_compare_backends(tn_drift_function function, tn_tensor *const *inputs, int input_count,
-                              const tn_drift_options *options, tn_drift *drift)
+tn_status tn_compare_backends(tn_drift_function function, void *context, tn_tensor *const *inputs,
+                              int input_count, const tn_drift_options *options, tn_drift *drift)
 {
     if (drift)
         *drift = (tn_drift){0};
@@ -108,7 +109,7 @@ tn_status tn_compare_backends(tn_drift_function function, tn_tensor *const *inpu
         return tn_fail(TN_ERROR_ARGUMENT, "compare_backends: it needs a function and its inputs");
     if (TN_CHECK_RESERVED(tn_drift_options, options))
         return tn_fail_in(TN_ERROR_ARGUMENT, "compare_backends");
-    task t = {function, inputs, input_count, options ? *options : (tn_drift_options){0}};
+    task t = {function, context, inputs, input_count, options ? *options : (tn_drift_options){0}};
     FILE *const records[] = {tmpfile(), tmpfile()};
     tn_status status = records[0] && records[1] ? run_both(&t, records, drift)
                                                 : tn_fail_errno("make a temporary file");

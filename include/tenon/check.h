@@ -46,7 +46,7 @@ typedef struct tn_case_report {
     const char *message; /* why it failed or was skipped */
     uint64_t seed;
     /* NULL, or a JSON object with the replay file's path, the smallest call that fails and the
-     * diagnosis. docs/replay.md lists its keys. */
+     * diagnosis. The manual's page on replay files lists its keys. */
     const char *proof;
 } tn_case_report;
 

@@ -48,7 +48,7 @@ typedef struct tn_drift_options {
     tn_device *against; /* NULL for ref */
     tn_device *oracle;  /* bounds the calls of both runs; NULL for ref if it is one, else cpu */
     void (*step)(void *context, const tn_drift_step *step); /* called for each call, in order */
-    void *context;                                          /* for `step` and the function */
+    void *context;                                          /* for `step` */
     uint64_t reserved[8];
 } tn_drift_options;
 
@@ -59,9 +59,9 @@ typedef tn_tensor *(*tn_drift_function)(void *context, tn_tensor *const *inputs)
 /* Runs the function on both devices, and compares all its calls on this thread and then its result.
  * TN_OK if they are the same or rounding explains the difference, and else TN_ERROR_CHECK. In both
  * cases `drift`, unless it is NULL, is filled in. */
-TN_API tn_status tn_compare_backends(tn_drift_function function, tn_tensor *const *inputs,
-                                     int input_count, const tn_drift_options *options,
-                                     tn_drift *drift);
+TN_API tn_status tn_compare_backends(tn_drift_function function, void *context,
+                                     tn_tensor *const *inputs, int input_count,
+                                     const tn_drift_options *options, tn_drift *drift);
 
 /* ---- The same in parts, for runs in other processes ---- */
 

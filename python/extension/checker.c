@@ -128,7 +128,7 @@ static PyObject *compare_backends(PyObject *arguments)
     drift_run run;
     PyObject *tuple;
     tensor_list inputs;
-    tn_drift_options options = {.context = &run};
+    tn_drift_options options = {0};
     if (!parse(arguments, "OOO&O&", &run.function, &tuple, as_device, &options.device, as_device,
                &options.against) ||
         !read_tensors(tuple, &inputs))
@@ -136,7 +136,7 @@ static PyObject *compare_backends(PyObject *arguments)
     run.input_count = inputs.count;
     tn_drift drift;
     tn_status status =
-        tn_compare_backends(call_function, inputs.items, inputs.count, &options, &drift);
+        tn_compare_backends(call_function, &run, inputs.items, inputs.count, &options, &drift);
     PyMem_Free(inputs.items);
     if (PyErr_Occurred())
         return NULL;

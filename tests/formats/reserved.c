@@ -142,7 +142,7 @@ Test(reserved, the_checker)
     REFUSED(tn_check_suite_isolated(NULL, LATER(tn_isolation), NULL), tn_isolation);
     REFUSED(tn_replay("r.safetensors", LATER(tn_isolation), NULL, &facts), tn_isolation);
     REFUSED(tn_live_start(LATER(tn_live_options)), tn_live_options);
-    REFUSED(tn_compare_backends(give_one, NULL, 0, LATER(tn_drift_options), NULL),
+    REFUSED(tn_compare_backends(give_one, NULL, NULL, 0, LATER(tn_drift_options), NULL),
             tn_drift_options);
     REFUSED(tn_drift_compare("a", "b", LATER(tn_drift_options), NULL), tn_drift_options);
 }

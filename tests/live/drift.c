@@ -23,7 +23,7 @@ static tn_tensor *relu_of_double(void *context, tn_tensor *const *inputs)
 Test(drift, exact_arithmetic_gives_the_same_results)
 {
     tn_tensor *inputs[] = {tn_matrix_transpose(counting(TN_SHAPE(4, 5))), tn_scalar(2)};
-    ASSERT_OK(tn_compare_backends(relu_of_double, inputs, 2, NULL, &drift));
+    ASSERT_OK(tn_compare_backends(relu_of_double, NULL, inputs, 2, NULL, &drift));
     cr_expect(drift.verdict == TN_DRIFT_NONE && drift.calls == 3 && !drift.first.site.number);
     cr_expect_str_eq(drift.device, "cpu:0");
     cr_expect_str_eq(drift.against, "ref:0");
@@ -36,7 +36,7 @@ Test(drift, a_fault_is_found_on_either_side_and_its_size_is_measured)
     tn_device *sides[] = {device_named("faulty"), device_named("cpu")};
     for (int first = 0; first < 2; first++) {
         tn_drift_options options = {.device = sides[first], .against = sides[!first]};
-        EXPECT_FAILURE(tn_compare_backends(relu_of_double, inputs, 2, &options, &drift),
+        EXPECT_FAILURE(tn_compare_backends(relu_of_double, NULL, inputs, 2, &options, &drift),
                        TN_ERROR_CHECK, "Rounding does not explain it: relu (call 2", "faulty:0");
         cr_expect(drift.verdict == TN_DRIFT_FAULT && drift.first.site.number == 2);
         cr_expect(drift.first.absolute == 0.5 && drift.first.relative == 0.5 / 38);
@@ -69,7 +69,7 @@ static void count_step(void *context, const tn_drift_step *step)
 Test(drift, rounding_that_flips_a_comparison_is_no_fault)
 {
     tn_tensor *x = lopsided();
-    ASSERT_OK(tn_compare_backends(is_whole_sum, &x, 1, NULL, &drift));
+    ASSERT_OK(tn_compare_backends(is_whole_sum, NULL, &x, 1, NULL, &drift));
     cr_expect_eq(drift.verdict, TN_DRIFT_ROUNDING);
     cr_expect_str_eq(drift.first.site.op, "sum");
     cr_expect_str_eq(drift.flip.site.op, "equal");
@@ -81,7 +81,7 @@ Test(drift, runs_that_part_after_a_flip_are_compared_that_far)
     tn_tensor *x = lopsided();
     int64_t differing = 0;
     tn_drift_options options = {.step = count_step, .context = &differing};
-    ASSERT_OK(tn_compare_backends(is_whole_sum, &x, 1, &options, &drift));
+    ASSERT_OK(tn_compare_backends(is_whole_sum, &differing, &x, 1, &options, &drift));
     /* The sum, the comparison, and the cast by which it is read. */
     cr_expect(drift.verdict == TN_DRIFT_ROUNDING && drift.parted.number == 4 && differing == 3);
     cr_expect(strstr(drift.parted_text, "second calls negative for float32 (1001)"), "%s",
@@ -97,9 +97,8 @@ Test(drift, a_function_that_differs_by_itself_is_not_put_down_to_rounding)
 {
     tn_tensor *x = counting(TN_SHAPE(3));
     int runs = 0;
-    EXPECT_FAILURE(
-        tn_compare_backends(counts_its_runs, &x, 1, &(tn_drift_options){.context = &runs}, &drift),
-        TN_ERROR_CHECK, "different inputs at add");
+    EXPECT_FAILURE(tn_compare_backends(counts_its_runs, &runs, &x, 1, NULL, &drift), TN_ERROR_CHECK,
+                   "different inputs at add");
     cr_expect_eq(drift.verdict, TN_DRIFT_PROGRAM);
 }
 
@@ -116,7 +115,7 @@ static tn_tensor *gradient_then_write(void *context, tn_tensor *const *inputs)
 Test(drift, each_run_has_its_own_inputs_and_gradients)
 {
     tn_tensor *inputs[] = {tn_parameter(VECTOR(TN_FLOAT32, 1, 2)), VECTOR(TN_FLOAT32, 5)};
-    ASSERT_OK(tn_compare_backends(gradient_then_write, inputs, 2, NULL, &drift));
+    ASSERT_OK(tn_compare_backends(gradient_then_write, NULL, inputs, 2, NULL, &drift));
     cr_expect(drift.verdict == TN_DRIFT_NONE && !tn_has_grad(inputs[0]));
     EXPECT_VALUES(inputs[1], 5);
 }
@@ -124,12 +123,13 @@ Test(drift, each_run_has_its_own_inputs_and_gradients)
 Test(drift, mistakes_are_named)
 {
     tn_tensor *inputs[] = {counting(TN_SHAPE(2)), counting(TN_SHAPE(3))};
-    EXPECT_FAILURE(tn_compare_backends(relu_of_double, inputs, 2, NULL, NULL), TN_ERROR_SHAPE,
+    EXPECT_FAILURE(tn_compare_backends(relu_of_double, NULL, inputs, 2, NULL, NULL), TN_ERROR_SHAPE,
                    "on cpu:0: multiply");
-    EXPECT_FAILURE(tn_compare_backends(NULL, NULL, 0, NULL, NULL), TN_ERROR_ARGUMENT, "function");
+    EXPECT_FAILURE(tn_compare_backends(NULL, NULL, NULL, 0, NULL, NULL), TN_ERROR_ARGUMENT,
+                   "function");
     ASSERT_OK(tn_select_backend("ref"));
-    EXPECT_FAILURE(tn_compare_backends(relu_of_double, inputs, 2, NULL, NULL), TN_ERROR_ARGUMENT,
-                   "with itself");
+    EXPECT_FAILURE(tn_compare_backends(relu_of_double, NULL, inputs, 2, NULL, NULL),
+                   TN_ERROR_ARGUMENT, "with itself");
 }
 
 static void record(const char *path)

@@ -77,7 +77,7 @@ Test(graphs, two_backends_that_fuse_differently_are_compared_op_by_op)
     tn_tensor *inputs[2];
     tn_drift drift;
     draw_factors(inputs);
-    ASSERT_OK(tn_compare_backends(compiled_dense_layer, inputs, 2, NULL, &drift));
+    ASSERT_OK(tn_compare_backends(compiled_dense_layer, NULL, inputs, 2, NULL, &drift));
     cr_expect(drift.verdict == TN_DRIFT_ROUNDING && !drift.parted.number, "%s", drift.parted_text);
     cr_expect_str_eq(drift.first.site.label, "dense");
     cr_expect(drift.calls == 3 && strstr(drift.explanation, "op by op"));
