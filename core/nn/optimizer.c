@@ -183,13 +183,27 @@ void tn_optimizer_free(tn_optimizer *optimizer)
 
 /* ---- Setting up ---- */
 
-tn_status tn_optimizer_set_group_rate(tn_optimizer *optimizer, int group, double rate)
+static tn_status check_group(const tn_optimizer *optimizer, int group, const char *call)
 {
     if (!optimizer)
-        return tn_fail_no_optimizer("optimizer_set_rate");
+        return tn_fail_no_optimizer(call);
     if (group < 0 || group >= optimizer->group_count)
-        return tn_fail(TN_ERROR_INDEX, "optimizer_set_rate: there is no group %d among %d", group,
+        return tn_fail(TN_ERROR_INDEX, "%s: there is no group %d among %d", call, group,
                        optimizer->group_count);
+    return TN_OK;
+}
+
+tn_tensor *tn_optimizer_group_rate(tn_optimizer *optimizer, int group)
+{
+    tn_status status = check_group(optimizer, group, "optimizer_group_rate");
+    return status ? tn_error(status) : tn_copy(optimizer->groups[group].rate);
+}
+
+tn_status tn_optimizer_set_group_rate(tn_optimizer *optimizer, int group, double rate)
+{
+    tn_status status = check_group(optimizer, group, "optimizer_set_rate");
+    if (status)
+        return status;
     if (check_option("the rate", rate, INFINITY))
         return tn_fail_in(TN_ERROR_ARGUMENT, "optimizer_set_rate");
     return tn_fill(optimizer->groups[group].rate, rate);

@@ -113,6 +113,8 @@ TN_API tn_status tn_optimizer_add_group(tn_optimizer *optimizer, tn_tensor *cons
 /* These two set the rate, before the schedule's factor, of every group or of one. */
 TN_API tn_status tn_optimizer_set_rate(tn_optimizer *optimizer, double rate);
 TN_API tn_status tn_optimizer_set_group_rate(tn_optimizer *optimizer, int group, double rate);
+/* A copy of that rate, as float64 of rank 0. */
+TN_API tn_tensor *tn_optimizer_group_rate(tn_optimizer *optimizer, int group);
 
 /* How a schedule's factor falls after the warm-up. */
 typedef enum tn_decay { TN_DECAY_NONE, TN_DECAY_LINEAR, TN_DECAY_COSINE } tn_decay;
@@ -168,7 +170,7 @@ TN_API tn_status tn_optimizer_zero_grad(tn_optimizer *optimizer);
 typedef enum tn_optimizer_figure {
     TN_OPTIMIZER_STEPS,         /* taken so far, skipped ones included */
     TN_OPTIMIZER_SKIPPED_STEPS, /* for a norm that was not finite */
-    TN_OPTIMIZER_RATE,          /* of group 0, for the next step */
+    TN_OPTIMIZER_RATE,          /* of group 0 for the next step, with the schedule's factor */
     TN_OPTIMIZER_GRADIENT_NORM, /* the latest step's, unscaled and unclipped; 0 if none needed it */
     TN_OPTIMIZER_LOSS_SCALE,
 } tn_optimizer_figure;

@@ -91,6 +91,15 @@ static PyObject *set_rate(PyObject *arguments)
                              : tn_optimizer_set_group_rate(own, group, rate));
 }
 
+static PyObject *group_rate(PyObject *arguments)
+{
+    tn_optimizer *own;
+    int group;
+    return parse(arguments, "O&i", as_optimizer, &own, &group)
+               ? wrap(tn_optimizer_group_rate(own, group))
+               : NULL;
+}
+
 static PyObject *set_schedule(PyObject *arguments)
 {
     tn_optimizer *own;
@@ -180,6 +189,7 @@ static PyObject *checkpoint(PyObject *arguments)
 const function optimizer_functions[] = {{"new_optimizer", new_optimizer},
                                         {"add_group", add_group},
                                         {"set_rate", set_rate},
+                                        {"group_rate", group_rate},
                                         {"set_schedule", set_schedule},
                                         {"set_clipping", set_clipping},
                                         {"scale_loss", scale_loss},

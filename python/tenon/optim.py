@@ -39,6 +39,7 @@ class Optimizer:
         self._defaults = {name: options[name] for name in ("lr", "weight_decay")}
         tensors, settings = self._read_group(groups[0])
         self._handle = _core.new_optimizer(rule, tensors, *(options | settings).values())
+        self._group_count = 1
         for group in groups[1:]:
             self.add_param_group(group)
 
@@ -59,7 +60,9 @@ class Optimizer:
     def add_param_group(self, param_group: Mapping[str, Any]) -> None:
         """More parameters, which may have an `lr` and a `weight_decay` of their own."""
         tensors, settings = self._read_group(param_group)
-        self._call(_core.add_group, tensors, *settings.values())
+        with self._lock:
+            self._call(_core.add_group, tensors, *settings.values())
+            self._group_count += 1
 
     # ---- A step ----
 
@@ -76,6 +79,10 @@ class Optimizer:
         self._call(_core.step)
 
     # ---- Setting up. A compiled function keeps the set-up of its trace, bar the rates. ----
+
+    def get_lr(self, group: int = 0) -> float:
+        """The rate of one group, before the schedule's factor."""
+        return float(self._call(_core.group_rate, group))
 
     def set_lr(self, lr: float, group: int | None = None) -> None:
         """The rate of one group, or of all, before the schedule's factor."""
@@ -118,12 +125,22 @@ class Optimizer:
 
     @property
     def lr(self) -> float:
-        """The first group's rate for the next step."""
-        return float(self._call(_core.optimizer_figure, _RATE))
+        """The first group's rate, before the schedule's factor."""
+        return self.get_lr()
 
     @lr.setter
     def lr(self, lr: float) -> None:
+        if self._group_count > 1:  # `lr *= x` would give all of them the first one's rate
+            raise ArgumentError(
+                f"lr is one rate, and there are {self._group_count} groups; "
+                "use set_lr(lr) for all of them, or set_lr(lr, group) for one"
+            )
         self.set_lr(lr)
+
+    @property
+    def scheduled_lr(self) -> float:
+        """The first group's rate for the next step: `lr` times the schedule's factor."""
+        return float(self._call(_core.optimizer_figure, _RATE))
 
     @property
     def steps(self) -> int:

@@ -46,6 +46,9 @@ def test_groups_have_their_own_rates() -> None:
     optimizer.set_lr(1, group=1)
     descend(optimizer, x, y)
     assert (x.tolist(), y.tolist(), optimizer.lr, optimizer.steps) == ([0.75, 1], [0, 0], 0.5, 2)
+    with pytest.raises(ValueError, match="2 groups"):
+        optimizer.lr *= 0.5
+    assert (optimizer.get_lr(0), optimizer.get_lr(1)) == (0.5, 1)
 
 
 def test_the_schedule_clipping_and_the_loss_scale_apply() -> None:
@@ -56,7 +59,9 @@ def test_the_schedule_clipping_and_the_loss_scale_apply() -> None:
     optimizer.scale_loss(8)
     descend(optimizer, x)
     assert x.tolist() == pytest.approx([2.7, 3.6])
-    assert (optimizer.gradient_norm, optimizer.lr, optimizer.loss_scale) == (5, 0.75, 8)
+    assert (optimizer.gradient_norm, optimizer.scheduled_lr, optimizer.loss_scale) == (5, 0.75, 8)
+    optimizer.lr *= 0.5
+    assert (optimizer.lr, optimizer.scheduled_lr) == (0.5, 0.375)
 
 
 def test_a_saved_state_resumes_the_run(tmp_path: Path) -> None:

@@ -201,6 +201,8 @@ Test(optimizers, the_figures_give_the_scheduled_rate_and_the_norm_before_clippin
     EXPECT_VALUES(tn_optimizer_get(optimizer, TN_OPTIMIZER_RATE), 0);
     step_with(optimizer, w, VECTOR(TN_FLOAT64, 2, 3, 6));
     EXPECT_VALUES(tn_optimizer_get(optimizer, TN_OPTIMIZER_RATE), 2);
+    EXPECT_VALUES(tn_optimizer_group_rate(optimizer, 0), 8);
+    EXPECT_ERROR(tn_optimizer_group_rate(optimizer, 1), TN_ERROR_INDEX, "no group 1 among 1");
     EXPECT_VALUES(tn_optimizer_get(optimizer, TN_OPTIMIZER_GRADIENT_NORM), 7);
     EXPECT_VALUES(tn_grad_of(w), 2, 3, 6);
     step_with(optimizer, w, VECTOR(TN_FLOAT64, 2, NAN, 6));
