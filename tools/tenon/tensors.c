@@ -37,9 +37,9 @@ void take_table_option(int option, tn_load_options *options)
     if (option == OPTION_DELIMITER)
         options->delimiter = one_character("--delimiter");
     if (option == OPTION_DECIMAL)
-        options->decimal_mark = one_character("--decimal");
+        options->decimal_mark = one_character("--decimal-mark");
     if (option == OPTION_SKIP)
-        options->skip_lines = (int)whole_number("--skip", INT_MAX);
+        options->skip_lines = (int)whole_number("--skip-lines", INT_MAX);
 }
 
 bool parse_real(const char *word, double *value)

@@ -10,8 +10,8 @@ enum { OPTION_TABLE_DTYPE = 256, OPTION_DELIMITER, OPTION_DECIMAL, OPTION_SKIP, 
 #define TABLE_OPTIONS \
     {"table-dtype", required_argument, NULL, OPTION_TABLE_DTYPE}, \
     {"delimiter", required_argument, NULL, OPTION_DELIMITER}, \
-    {"decimal", required_argument, NULL, OPTION_DECIMAL}, \
-    {"skip", required_argument, NULL, OPTION_SKIP}
+    {"decimal-mark", required_argument, NULL, OPTION_DECIMAL}, \
+    {"skip-lines", required_argument, NULL, OPTION_SKIP}
 #define SHARED_HELP \
     "  --json             the report as JSON\n" \
     "  --plugin FILE      loads a plugin first\n\n" \
@@ -20,8 +20,8 @@ enum { OPTION_TABLE_DTYPE = 256, OPTION_DELIMITER, OPTION_DECIMAL, OPTION_SKIP, 
     "For tables, where the file itself is not enough:\n" \
     "  --table-dtype D    in place of int64 or float64\n" \
     "  --delimiter C      one character, tab, or space for runs of blanks\n" \
-    "  --decimal C        the decimal mark: . or ,\n" \
-    "  --skip N           leaves out the first N lines\n\n"
+    "  --decimal-mark C   a point or a comma\n" \
+    "  --skip-lines N     leaves out the first N lines\n\n"
 /* clang-format on */
 
 /* Takes the option just read if it is one of TABLE_OPTIONS. Exits if its value is bad. */
