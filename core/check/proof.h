@@ -131,7 +131,7 @@ tn_status tn_specimen_load(const char *path, tn_specimen **specimen, json_t **no
 
 /* Shrinks the call for at most about `seconds`, diagnoses it, and saves it in `folder`, which it
  * makes if need be. A `timeout` above 0 is for a call that crashes or hangs. The result has "file",
- * or else "not_saved" with the reason; docs/replay.md lists the other keys. It is NULL only for
+ * or else "not_saved" with the reason; docs/formats.md lists the other keys. It is NULL only for
  * want of memory. No interceptor sees the attempts, and the thread's message is kept. */
 json_t *tn_prove(const tn_specimen *specimen, const char *folder, double seconds, double timeout);
 

@@ -1,4 +1,4 @@
-/* What saving and loading a graph share. docs/graphs.md describes the format. */
+/* What saving and loading a graph share. docs/formats.md describes the format. */
 #ifndef TENON_IO_GRAPH_FILE_H
 #define TENON_IO_GRAPH_FILE_H
 

@@ -1,4 +1,4 @@
-/* Checkpoints. docs/training.md gives the file's names. */
+/* Checkpoints. docs/formats.md gives the file's names. */
 #include "io/file.h"
 #include "io/number.h"
 #include "nn/optimizer.h"

@@ -62,7 +62,7 @@ typedef struct tn_live_op {
     int64_t calls; /* checked or not */
     int64_t passed, failed, skipped;
     int64_t reruns;  /* on other data. One that fails counts in `failed` too */
-    double worst;    /* among the calls that passed: the largest error as a share of its bound */
+    double worst;    /* of the calls that passed: an upper limit on any error over its bound */
     uint32_t routes; /* a bit for each tn_route that ran a checked call */
     uint64_t reserved[4];
 } tn_live_op;

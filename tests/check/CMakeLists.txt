@@ -40,6 +40,6 @@ string(REGEX MATCH "```c\n(#include <tenon/tenon.h>[^`]*)```" block "${text}")
 file(CONFIGURE OUTPUT energy.c CONTENT "${CMAKE_MATCH_1}" @ONLY)
 tenon_add_program(energy ${CMAKE_CURRENT_BINARY_DIR}/energy.c)
 set_target_properties(energy PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${guide})
-add_test(NAME docs/wrong_results COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/guide ${page}
+add_test(NAME docs/wrong_results COMMAND ${PROJECT_SOURCE_DIR}/tests/docs/console ${page}
     $<TARGET_FILE:tenon_command> ${guide})
 set_tests_properties(docs/wrong_results PROPERTIES LABELS "checkout;slow")

@@ -1,9 +1,9 @@
-# add_page_test(NAME PAGE EXPECTED-OUTPUT) builds and runs the first block of C in a page.
-function(add_page_test name page expected)
+# add_page_test(NAME PAGE WORD EXPECTED-OUTPUT) builds and runs a page's first block of C with that word.
+function(add_page_test name page word expected)
     set(path ${PROJECT_SOURCE_DIR}/${page})
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
     file(READ ${path} text)
-    string(REGEX MATCH "```c\n([^`]*)```" block "${text}")
+    string(REGEX MATCH "```c\n([^`]*${word}[^`]*)```" block "${text}")
     file(CONFIGURE OUTPUT ${name}.c CONTENT "${CMAKE_MATCH_1}" @ONLY)
     tenon_add_program(page_${name} ${CMAKE_CURRENT_BINARY_DIR}/${name}.c)
     set_target_properties(page_${name} PROPERTIES
@@ -13,25 +13,25 @@ function(add_page_test name page expected)
     set_tests_properties(docs/${name} PROPERTIES ENVIRONMENT TENON_BACKEND=cpu)
 endfunction()
 
-add_page_test(readme README.md "5\\. 5\\. 5\\.")
-add_page_test(layers docs/layers.md "blocks.0.self_attn.in_proj_weight")
-add_page_test(training docs/training.md "loss 0.00")
-add_page_test(graphs docs/graphs.md "\\[3\\.\\]")
-add_page_test(files docs/files.md "^inf nan -0\\.0$")
-add_page_test(sparse docs/sparse.md "^(7, 5)  *6\\.")
-add_page_test(programming docs/programming.md "slope 3.000")
-add_page_test(live_check docs/live-check.md "checked 2 ops on cpu:0 against ref:0: 0 failed")
-add_page_test(drift docs/drift.md "Rounding explains it")
-add_page_test(profiler docs/profiler.md "matmul: 2000000 operations")
-add_page_test(plugins docs/plugins.md "slope 12")
+add_page_test(readme README.md main "5\\. 5\\. 5\\.")
+add_page_test(programming docs/programming.md main "slope 3.000")
+add_page_test(training docs/training.md tn_optimizer "loss 0.00")
+add_page_test(decoding docs/training.md tn_kv_cache "blocks.0.self_attn.in_proj_weight")
+add_page_test(graphs docs/graphs.md main "\\[3\\.\\]")
+add_page_test(files docs/files.md main "^inf nan -0\\.0$")
+add_page_test(sparse docs/sparse.md main "^(7, 5)  *6\\.")
+add_page_test(own_op docs/writing-an-op.md tn_plugin_register "slope 12")
 
-# The same program, on the backend with the planted fault, prints the README's line.
-file(STRINGS ${PROJECT_SOURCE_DIR}/README.md alarm REGEX "^relu: ")
-add_test(NAME docs/readme_fault
-    COMMAND sh -c "\"$0\" 2>&1 | grep -F -- \"\${1:?}\"" $<TARGET_FILE:page_readme> "${alarm}")
-set(faulty TENON_PLUGIN_PATH=${PROJECT_BINARY_DIR}/tests/plugins/faulty TENON_BACKEND=faulty)
-set_tests_properties(docs/readme_fault PROPERTIES
-    ENVIRONMENT "${faulty};TENON_TEST_FAULT=one_element;TENON_CHECK=ref")
+# The README's commands as they stand, in a folder that looks like the top of a checkout.
+set(top ${CMAKE_CURRENT_BINARY_DIR}/top)
+file(MAKE_DIRECTORY ${top}/build/tests)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/include ${top}/include SYMBOLIC)
+file(CREATE_LINK ../readme.c ${top}/first.c SYMBOLIC)
+file(CREATE_LINK ../../../../lib ${top}/build/lib SYMBOLIC)
+file(CREATE_LINK ../../../../plugins ${top}/build/tests/plugins SYMBOLIC)
+add_test(NAME docs/readme_commands COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/console
+    ${PROJECT_SOURCE_DIR}/README.md $<TARGET_FILE:tenon_command> ${top})
+set_tests_properties(docs/readme_commands PROPERTIES LABELS "checkout;slow")
 
 add_test(NAME docs/ops COMMAND sh -c
     "\"$0\" ops --markdown | diff \"$1\" - || { echo 'run scripts/op-reference'; exit 1; }"

@@ -1,4 +1,4 @@
-/* Each row of docs/limits.md: input past the limit is refused, with little memory to spare. */
+/* Each limit in docs/semantics.md: input past it is refused, with little memory to spare. */
 #include "gpt2/vocabulary.h"
 #include "io/scratch.h"
 

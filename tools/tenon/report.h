@@ -1,5 +1,5 @@
 /* The report of a check: one JSON object, from which the other forms are written.
- * docs/replay.md lists its keys. */
+ * docs/commands.md lists its keys. */
 #ifndef TENON_REPORT_H
 #define TENON_REPORT_H
 

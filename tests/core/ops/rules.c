@@ -1,5 +1,4 @@
-/* The rules that hold on every backend, by their numbers in docs/semantics.md, which says where the
- * rest of each one's tests are. These run on cuda too. */
+/* The rules that hold on every backend, by their numbers in docs/semantics.md. */
 #include "support/support.h"
 
 #include <fenv.h>
