@@ -1,5 +1,5 @@
-/* Adam, AdamW and NAdam: one op on a few numbers for the step's coefficients, then one pass over
- * the parameter. */
+/* Adam, AdamW and NAdam: one op on a few numbers for the coefficients of several parameters, then
+ * one pass over each. */
 #include "nn/optimizer.h"
 
 #include <math.h>
@@ -167,25 +167,34 @@ TN_BUILTIN(nadam_update,
 enum { OPTION_BETA1, OPTION_BETA2, OPTION_EPSILON, OPTION_DECOUPLED, OPTION_MOMENTUM_DECAY };
 enum { STATE_MEAN, STATE_SQUARES, STATE_STEP, STATE_PRODUCT };
 
+static double decoupled_decay(const tn_update *u)
+{
+    return u->rule->options[OPTION_DECOUPLED].value != 0 ? u->weight_decay : 0;
+}
+
+static tn_status adam_advance(tn_update *u)
+{
+    const tn_rule_option *options = u->rule->options;
+    tn_tensor *product = u->state[STATE_PRODUCT];
+    return tn_run_rule_op(
+        product ? &nadam_advance_op : &adamw_advance_op,
+        TN_INPUTS(u->state[STATE_STEP], u->rate, product ? product : u->factor, u->factor),
+        TN_VALUES({.integer = u->state[STATE_MEAN]->dtype}, {.number = options[OPTION_BETA1].value},
+                  {.number = options[OPTION_BETA2].value}, {.number = decoupled_decay(u)},
+                  {.number = options[OPTION_MOMENTUM_DECAY].value}),
+        u->coefficients);
+}
+
 static tn_status adam_step(const tn_update *u)
 {
     const tn_rule *rule = u->rule;
     double beta1 = rule->options[OPTION_BETA1].value, beta2 = rule->options[OPTION_BETA2].value;
-    double decoupled = rule->options[OPTION_DECOUPLED].value != 0 ? u->weight_decay : 0;
-    tn_tensor *product = u->state[STATE_PRODUCT], *given[TN_MAX_OUTPUTS];
-    tn_status status = tn_run_rule_op(
-        product ? &nadam_advance_op : &adamw_advance_op,
-        TN_INPUTS(u->state[STATE_STEP], u->rate, product ? product : u->factor, u->factor),
-        TN_VALUES({.integer = u->state[STATE_MEAN]->dtype}, {.number = beta1}, {.number = beta2},
-                  {.number = decoupled}, {.number = rule->options[OPTION_MOMENTUM_DECAY].value}),
-        given);
-    if (status)
-        return status;
+    tn_tensor *product = u->state[STATE_PRODUCT], *const *given = u->coefficients;
     return tn_run_rule_op(product ? &nadam_update_op : &adamw_update_op,
                           TN_INPUTS(u->parameter, u->grad, u->state[STATE_MEAN],
                                     u->state[STATE_SQUARES], given[0], given[1], given[2],
                                     product ? given[3] : u->factor, u->factor),
-                          TN_VALUES(TN_DECAY_VALUES(u->weight_decay - decoupled),
+                          TN_VALUES(TN_DECAY_VALUES(u->weight_decay - decoupled_decay(u)),
                                     {.number = 1 - beta1}, {.number = beta2}, {.number = 1 - beta2},
                                     {.number = rule->options[OPTION_EPSILON].value}),
                           NULL);
@@ -194,6 +203,7 @@ static tn_status adam_step(const tn_update *u)
 static tn_rule adam_rule(const char *name, tn_adam_options options, bool decoupled)
 {
     return (tn_rule){.name = name,
+                     .advance = adam_advance,
                      .update = adam_step,
                      .refusal = TN_CHECK_RESERVED(tn_adam_options, &options),
                      .rate = options.rate,

@@ -117,13 +117,17 @@ TN_BUILTIN(adagrad_update,
                       "squares, factor)",
            ADAPTIVE_FIELDS(1, KEPT), .lower = adagrad_lower, .samples = one_state_samples);
 
+static tn_status adagrad_advance(tn_update *u)
+{
+    return tn_run_rule_op(
+        &adagrad_advance_op, TN_INPUTS(u->state[1], u->rate, u->factor),
+        TN_VALUES({.integer = u->state[0]->dtype}, {.number = u->rule->options[1].value}),
+        u->coefficients);
+}
+
 static tn_status adagrad_step(const tn_update *u)
 {
-    tn_tensor *rate[TN_MAX_OUTPUTS];
-    tn_status status = tn_run_rule_op(
-        &adagrad_advance_op, TN_INPUTS(u->state[1], u->rate, u->factor),
-        TN_VALUES({.integer = u->state[0]->dtype}, {.number = u->rule->options[1].value}), rate);
-    return status ? status : run(&adagrad_update_op, u, rate[0]);
+    return run(&adagrad_update_op, u, u->coefficients[0]);
 }
 
 tn_status tn_adagrad_new(tn_tensor *const *parameters, int count, const tn_adagrad_options *given,
@@ -131,6 +135,7 @@ tn_status tn_adagrad_new(tn_tensor *const *parameters, int count, const tn_adagr
 {
     tn_adagrad_options options = given ? *given : (tn_adagrad_options)TN_ADAGRAD_DEFAULTS;
     tn_rule rule = {.name = "adagrad",
+                    .advance = adagrad_advance,
                     .update = adagrad_step,
                     .refusal = TN_CHECK_RESERVED(tn_adagrad_options, given),
                     .rate = options.rate,

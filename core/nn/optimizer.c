@@ -57,16 +57,46 @@ static tn_status keep_full(tn_tensor **kept, tn_device *device, tn_shape shape, 
     return tn_status_of(*kept);
 }
 
-static tn_status fill_slot(tn_slot *slot, const tn_rule *rule, tn_tensor *parameter)
+static int count_neighbours(tn_tensor *const *parameters, int count)
 {
-    *slot = (tn_slot){.parameter = tn_retain(parameter)};
+    int found = 1;
+    while (found < count && found < TN_MOST_NEIGHBOURS &&
+           parameters[found]->device == parameters[0]->device &&
+           tn_compute_dtype(parameters[found]->dtype) == tn_compute_dtype(parameters[0]->dtype))
+        found++;
+    return found;
+}
+
+static tn_status fill_state(tn_slot *slot, int which, const tn_rule_state *state, int neighbours)
+{
+    const tn_tensor *parameter = slot->parameter;
+    if (!state->is_number)
+        return keep_full(&slot->state[which], parameter->device, parameter->layout.shape,
+                         state->first_value, tn_compute_dtype(parameter->dtype));
+    if (slot->place)
+        slot->shared[which] = tn_retain(slot[-1].shared[which]);
+    else
+        keep_full(&slot->shared[which], parameter->device, TN_SHAPE(neighbours), state->first_value,
+                  TN_FLOAT64);
+    tn_scope *scope = tn_scope_open();
+    slot->state[which] = tn_retain(tn_slice(slot->shared[which], TN_CUTS(TN_AT(slot->place))));
+    tn_scope_close(scope);
+    return tn_status_of(slot->state[which]);
+}
+
+static tn_status add_slots(tn_optimizer *optimizer, tn_tensor *const *parameters, int count)
+{
+    const tn_rule_state *states = optimizer->rule.states;
     tn_status status = TN_OK;
-    for (int i = 0; !status && i < TN_MAX_RULE_STATES && rule->states[i].name; i++) {
-        const tn_rule_state *state = &rule->states[i];
-        status =
-            keep_full(&slot->state[i], parameter->device,
-                      state->is_number ? TN_RANK0 : parameter->layout.shape, state->first_value,
-                      state->is_number ? TN_FLOAT64 : tn_compute_dtype(parameter->dtype));
+    for (int i = 0, place = 0, neighbours = 0; !status && i < count; i++, place++) {
+        if (place == neighbours) {
+            neighbours = count_neighbours(parameters + i, count - i);
+            place = 0;
+        }
+        tn_slot *slot = &optimizer->slots[optimizer->slot_count++];
+        *slot = (tn_slot){.parameter = tn_retain(parameters[i]), .place = place};
+        for (int k = 0; !status && k < TN_MAX_RULE_STATES && states[k].name; k++)
+            status = fill_state(slot, k, &states[k], neighbours);
     }
     return status;
 }
@@ -76,8 +106,10 @@ static void drop_slots_from(tn_optimizer *optimizer, int first)
     while (optimizer->slot_count > first) {
         tn_slot *slot = &optimizer->slots[--optimizer->slot_count];
         tn_release(slot->parameter);
-        for (int i = 0; i < TN_MAX_RULE_STATES; i++)
+        for (int i = 0; i < TN_MAX_RULE_STATES; i++) {
             tn_release(slot->state[i]);
+            tn_release(slot->shared[i]);
+        }
     }
 }
 
@@ -110,9 +142,8 @@ static tn_status add_group(tn_optimizer *optimizer, tn_tensor *const *parameters
         optimizer->device = parameters[0]->device;
     tn_group group = {.weight_decay = weight_decay, .end = first + count};
     status = keep_full(&group.rate, optimizer->device, TN_RANK0, rate, TN_FLOAT64);
-    for (int i = 0; !status && i < count; i++)
-        status =
-            fill_slot(&optimizer->slots[optimizer->slot_count++], &optimizer->rule, parameters[i]);
+    if (!status)
+        status = add_slots(optimizer, parameters, count);
     if (!status) {
         optimizer->groups[optimizer->group_count++] = group;
         return TN_OK;

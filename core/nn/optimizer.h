@@ -9,6 +9,10 @@
 
 enum { TN_MAX_RULE_OPTIONS = 5, TN_MAX_RULE_STATES = 4 };
 
+/* Parameters whose steps one launch counts. Their coefficients stay small enough for a graph to
+ * work them out early, and so to update each parameter as soon as it has its gradient. */
+enum { TN_MOST_NEIGHBOURS = 32 };
+
 /* What a rule is given for one parameter. It runs in a scope, with grad mode off. */
 typedef struct tn_update {
     const struct tn_rule *rule;
@@ -17,6 +21,7 @@ typedef struct tn_update {
     tn_tensor *rate;   /* float64 */
     tn_tensor *factor; /* on the gradient, and NaN to skip the step; or NULL for 1 */
     double weight_decay;
+    tn_tensor *coefficients[TN_MAX_OUTPUTS]; /* its own, of those that `advance` gave */
 } tn_update;
 
 typedef struct tn_rule_option {
@@ -34,6 +39,9 @@ typedef struct tn_rule_state {
 /* One kind of optimiser, with the options that its caller chose. Both lists end at a NULL name. */
 typedef struct tn_rule {
     const char *name;
+    /* For a rule with states that are numbers: moves them on, and sets the coefficients. It is
+     * given the first of some neighbours, and those states and its results are vectors over all. */
+    tn_status (*advance)(tn_update *first);
     tn_status (*update)(const tn_update *update);
     double rate, weight_decay; /* of group 0 */
     tn_rule_option options[TN_MAX_RULE_OPTIONS];
@@ -47,9 +55,12 @@ typedef struct tn_group {
     int end; /* its slots follow those of the group before, up to this one */
 } tn_group;
 
+/* Neighbours follow each other in a group, and have one device and one compute type. */
 typedef struct tn_slot {
     tn_tensor *parameter;
     tn_tensor *state[TN_MAX_RULE_STATES];
+    tn_tensor *shared[TN_MAX_RULE_STATES]; /* the neighbours' vector that a number is a view of */
+    int place;                             /* among them */
 } tn_slot;
 
 /* The optimiser's own numbers, each float64 of rank 0. */
@@ -123,8 +134,8 @@ tn_shape tn_sample_update(tn_sampler *sampler);
 /* Adds the last input, or leaves it out. */
 void tn_sample_factor(tn_sampler *sampler);
 
-/* An op that counts a parameter's step and gives the coefficients of its update has float64 inputs
- * of rank 0, the last of them the optional factor. Its first attribute is the results' dtype. */
+/* An op that counts a parameter's step and gives the coefficients of its update has float64
+ * inputs, the last of them the optional factor. Its first attribute is the results' dtype. */
 #define TN_ADVANCE_FIELDS \
     .optional_inputs = 1, .flags = TN_OP_ELEMENTWISE | TN_OP_CONSTANT, .dtypes = TN_ONLY(TN_FLOAT64)
 tn_status tn_infer_advance(const tn_op_call *call, int output_count, tn_inference *inference);

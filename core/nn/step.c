@@ -130,21 +130,50 @@ static tn_tensor *gradient_factor(const tn_optimizer *optimizer, tn_tensor *scal
 
 /* ---- The step ---- */
 
+/* `all` has what these neighbours have in common. Each has a gradient. */
+static tn_status update_neighbours(tn_update all, const tn_slot *slots, tn_tensor *const *grads,
+                                   int count)
+{
+    tn_tensor *states[TN_MAX_RULE_STATES];
+    for (int k = 0; k < TN_MAX_RULE_STATES; k++)
+        states[k] =
+            slots->shared[k]
+                ? tn_slice(slots->shared[k], TN_CUTS(TN_RANGE(slots->place, slots->place + count)))
+                : slots->state[k];
+    all.state = states;
+    tn_status status = all.rule->advance ? all.rule->advance(&all) : TN_OK;
+    for (int i = 0; !status && i < count; i++) {
+        tn_update own = all;
+        own.parameter = slots[i].parameter;
+        own.grad = grads[i];
+        own.state = slots[i].state;
+        for (int k = 0; all.coefficients[k]; k++)
+            own.coefficients[k] = tn_slice(all.coefficients[k], TN_CUTS(TN_AT(i)));
+        status = all.rule->update(&own);
+    }
+    return status;
+}
+
 static tn_status update_groups(const tn_optimizer *optimizer, tn_tensor *const *grads,
                                tn_tensor *factor)
 {
+    const tn_slot *slots = optimizer->slots;
     tn_tensor *scheduled = schedule_factor(optimizer);
     tn_status status = TN_OK;
     for (int group = 0, i = 0; !status && group < optimizer->group_count; group++) {
         const tn_group *own = &optimizer->groups[group];
         tn_tensor *rate = scheduled ? tn_multiply(own->rate, scheduled) : own->rate;
-        for (; !status && i < own->end; i++) {
-            const tn_slot *slot = &optimizer->slots[i];
-            tn_device *device = slot->parameter->device;
-            if (grads[i])
-                status = optimizer->rule.update(&(tn_update){
-                    &optimizer->rule, slot->parameter, grads[i], slot->state,
-                    on_device(rate, device), on_device(factor, device), own->weight_decay});
+        while (!status && i < own->end) {
+            int first = i++;
+            if (!grads[first])
+                continue;
+            while (i < own->end && slots[i].place && grads[i])
+                i++;
+            tn_device *device = slots[first].parameter->device;
+            tn_update all = {&optimizer->rule, .rate = on_device(rate, device),
+                             .factor = on_device(factor, device),
+                             .weight_decay = own->weight_decay};
+            status = update_neighbours(all, slots + first, grads + first, i - first);
         }
     }
     return status;

@@ -112,7 +112,7 @@ Test(step, of_the_mlp_never_waits_or_allocates)
     add_layer(&t, TN_SHAPE(256, 784));
     add_layer(&t, TN_SHAPE(128, 256));
     add_layer(&t, TN_SHAPE(10, 128));
-    expect_step_within("mlp", &t, (emulator_activity){.launches = 25, .products = 8});
+    expect_step_within("mlp", &t, (emulator_activity){.launches = 20, .products = 8});
 }
 
 Test(step, of_the_cnn_never_waits_or_allocates)
@@ -124,7 +124,7 @@ Test(step, of_the_cnn_never_waits_or_allocates)
     add_layer(&t, TN_SHAPE(64, 32, 3, 3));
     add_layer(&t, TN_SHAPE(128, 3136));
     add_layer(&t, TN_SHAPE(10, 128));
-    expect_step_within("cnn", &t, (emulator_activity){.launches = 43, .products = 11});
+    expect_step_within("cnn", &t, (emulator_activity){.launches = 36, .products = 11});
 }
 
 Test(step, of_the_small_gpt_never_waits_or_allocates)
@@ -139,7 +139,7 @@ Test(step, of_the_small_gpt_never_waits_or_allocates)
     cr_assert_leq(t.count, MOST_PARAMETERS);
     for (int i = 0; i < t.count; i++)
         t.parameters[i] = parameters[i];
-    expect_step_within("gpt_small", &t, (emulator_activity){.launches = 265, .products = 75});
+    expect_step_within("gpt_small", &t, (emulator_activity){.launches = 215, .products = 75});
 }
 
 /* ---- Coalescing ---- */

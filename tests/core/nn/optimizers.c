@@ -190,6 +190,46 @@ Test(optimizers, a_parameter_with_no_gradient_is_left_alone)
     tn_optimizer_free(optimizer);
 }
 
+/* Parameter i has a gradient in the steps that are the set bits of i + 1. */
+static void descend_by_turns(tn_optimizer *optimizer, tn_tensor *const *p, int first, int count)
+{
+    for (int step = 0; step < 7; step++) {
+        ASSERT_OK(tn_optimizer_zero_grad(optimizer));
+        for (int i = 0; i < count; i++)
+            if ((first + i + 1) >> step & 1)
+                ASSERT_OK(tn_backward(tn_square(p[i])));
+        ASSERT_OK(tn_optimizer_step(optimizer));
+    }
+    tn_optimizer_free(optimizer);
+}
+
+Test(optimizers, each_of_many_parameters_counts_its_own_steps_as_it_would_alone)
+{
+    enum { COUNT = 70, WIDE = 40 };
+    const rule counting_rules[] = {
+        {"adagrad", ADAGRAD, &(const tn_adagrad_options){.rate = 0.1, .rate_decay = 0.5}},
+        {"adamw", ADAMW, NULL},
+        {"nadam", NADAM, NULL}};
+    for (size_t r = 0; r < sizeof counting_rules / sizeof *counting_rules; r++) {
+        tn_tensor *together[COUNT], *alone[COUNT];
+        tn_optimizer *optimizer;
+        for (int i = 0; i < COUNT; i++) {
+            tn_dtype dtype = i == WIDE ? TN_FLOAT64 : TN_FLOAT32;
+            together[i] = tn_parameter(tn_full(TN_RANK0, 1 + i, dtype));
+            alone[i] = tn_parameter(tn_full(TN_RANK0, 1 + i, dtype));
+            ASSERT_OK(create(&counting_rules[r], &alone[i], 1, &optimizer));
+            descend_by_turns(optimizer, &alone[i], i, 1);
+        }
+        ASSERT_OK(create(&counting_rules[r], together, COUNT, &optimizer));
+        descend_by_turns(optimizer, together, 0, COUNT);
+        for (int i = 0; i < COUNT; i++) {
+            double got = 0, wanted = 0;
+            ASSERT_OK(tn_item(together[i], &got) || tn_item(alone[i], &wanted));
+            cr_expect(got == wanted && got < 1 + i, "%s, parameter %d", counting_rules[r].name, i);
+        }
+    }
+}
+
 Test(optimizers, the_figures_give_the_scheduled_rate_and_the_norm_before_clipping)
 {
     tn_tensor *w = start();
