@@ -3,6 +3,7 @@
 #include "check/estimate.h"
 
 #include <float.h>
+#include <math.h>
 
 void tn_estimator_start(tn_estimator *e)
 {
@@ -83,6 +84,18 @@ static int only_doubt(tn_estimator *e, int estimate)
     return times(e, estimate, constant(e, 0));
 }
 
+/* An argument that may reach a pole at 0 has no bound, so its estimate must decide nothing: this is
+ * infinite from a sixteenth of the way there, since a bound can be several times its estimate. */
+static int away_from_zero(tn_estimator *e, int estimate, int size)
+{
+    if (estimate == TN_EXACT)
+        return estimate;
+    int reach = times(e, estimate, constant(e, 16 / TN_ESTIMATE_SCALE));
+    int near = tn_build(&e->builder, TN_OPCODE_LESS, TN_BOOL, (int[]){size, reach});
+    return tn_build(&e->builder, TN_OPCODE_WHERE, TN_FLOAT32,
+                    (int[]){near, constant(e, INFINITY), estimate});
+}
+
 int tn_wide_value(tn_estimator *e, tn_estimated x)
 {
     return tn_build_cast(&e->builder, x.value, TN_FLOAT64);
@@ -141,27 +154,31 @@ static int propagated(tn_estimator *e, tn_opcode opcode, tn_estimated x, tn_esti
         return plus(e, both, times(e, y.estimate, size_of(e, x.value)));
     case TN_OPCODE_DIVIDE:
         size = size_of(e, value);
-        both = plus(e, x.estimate, times(e, y.estimate, unless_subnormal(e, size, size)));
+        both = away_from_zero(e, y.estimate, size_of(e, y.value));
+        both = plus(e, x.estimate, times(e, both, unless_subnormal(e, size, size)));
         return over(e, both, size_of(e, y.value));
     case TN_OPCODE_MAXIMUM:
     case TN_OPCODE_MINIMUM:
         both = reach_past(e, x, value);
         return binary(e, TN_OPCODE_MAXIMUM, both, reach_past(e, y, value));
     case TN_OPCODE_SQRT:
-        both = times(e, both, constant(e, 0.5));
+        both = times(e, away_from_zero(e, both, size_of(e, x.value)), constant(e, 0.5));
         return over(e, both, size_of(e, value));
     case TN_OPCODE_LOG:
-        return over(e, both, size_of(e, x.value));
+        size = size_of(e, x.value);
+        return over(e, away_from_zero(e, both, size), size);
     case TN_OPCODE_LOG1P:
         size = tn_build_cast(&e->builder, constant(e, 1), TN_FLOAT64);
-        return over(e, both, size_of(e, binary(e, TN_OPCODE_ADD, x.value, size)));
+        size = size_of(e, binary(e, TN_OPCODE_ADD, x.value, size));
+        return over(e, away_from_zero(e, both, size), size);
     case TN_OPCODE_EXP:
         return through_exp(e, both, value);
     case TN_OPCODE_TANH:
     case TN_OPCODE_ERF:
         return through_tanh(e, both, value);
-    default:
-        return only_doubt(e, both);
+    default: /* it may have a pole or a jump */
+        e->gave_up = true;
+        return both;
     }
 }
 
@@ -207,7 +224,10 @@ static tn_estimated apply(tn_estimator *e, tn_opcode opcode, tn_dtype dtype, con
     int both = plus(e, in[0].estimate, in[1].estimate);
     if (both == TN_EXACT && in[2].estimate == TN_EXACT && !tn_has_slack(opcode, dtype))
         return (tn_estimated){tn_build(&e->builder, opcode, dtype, values), TN_EXACT, dtype};
-    if (opcode == TN_OPCODE_BITCAST || (tn_is_float(dtype) && dtype != TN_FLOAT32)) {
+    /* A comparison that may go either way leaves a number that is made of it with no bound. */
+    bool counts_on_decision = opcode == TN_OPCODE_CAST && !tn_is_float(in[0].dtype);
+    if (opcode == TN_OPCODE_BITCAST || counts_on_decision ||
+        (tn_is_float(dtype) && dtype != TN_FLOAT32)) {
         e->gave_up = true;
         return in[0];
     }

@@ -90,6 +90,20 @@ Test(estimates, none_is_above_its_bound_or_far_below_it)
     }
 }
 
+/* Rounding may make this variance negative, and then no result is wrong. */
+Test(estimates, a_call_whose_bound_says_nothing_is_skipped_though_it_is_within_its_estimate)
+{
+    load_test_plugin("faulty", NULL);
+    tn_tensor *x = tn_add(tn_multiply(counting(TN_SHAPE(3, 4)), tn_scalar(0.125)), tn_scalar(1e6));
+    const char *const backends[] = {"faulty", "ref", "cpu"};
+    for (size_t i = 0; i < sizeof backends / sizeof *backends; i++) {
+        ASSERT_OK(tn_live_start(&(tn_live_options){.against = backends[i]}));
+        ASSERT_OK(tn_status_of(tn_layer_norm(x, TN_SHAPE(4), NULL, NULL, 1e-5)));
+        tn_check_counts counts = tn_live_counts();
+        cr_expect(counts.passed == 0 && counts.skipped == 1, "against %s", backends[i]);
+    }
+}
+
 static tn_status product_of(int64_t rows, int64_t terms)
 {
     tn_tensor *generator = tn_generator(5);
