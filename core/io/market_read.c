@@ -38,8 +38,6 @@ static tn_status check_stream(reader *r)
         return tn_fail_memory_for("its text");
     if (code == Z_ERRNO)
         return tn_fail_errno("read");
-    if (code == Z_MEM_ERROR)
-        return tn_fail(TN_ERROR_MEMORY, "out of host memory for unpacking it");
     return code == Z_OK ? TN_OK
                         : tn_fail(TN_ERROR_FILE, "its gzip data is %s",
                                   code == Z_BUF_ERROR ? "cut off" : "damaged");
