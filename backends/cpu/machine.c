@@ -50,8 +50,8 @@ static void stage_input(cpu_machine *machine, const cpu_block *block, int input)
     const cpu_view dense = {cpu_machine_register(machine, input), block->columns, 1};
     struct cpu_staged *staged = &machine->staged[input];
     machine->slots[input] = dense.data;
-    if (staged->data == view->data && staged->columns == block->columns &&
-        staged->rows >= block->rows)
+    if (staged->data == view->data && staged->rows >= block->rows &&
+        (block->rows == 1 ? staged->columns >= block->columns : staged->columns == block->columns))
         return;
     *staged = (struct cpu_staged){view->data, block->rows, block->columns};
     machine->program->isa->move(&dense, view, block->rows, block->columns,
