@@ -16,7 +16,11 @@
 #define LEVELS 3
 #define MAX_CHUNK_BLOCKS ((int64_t)RADIX * RADIX * RADIX)
 #define LEVEL_BYTES 8192
+/* Of a block that needs no registers, since it is folded where it lies. */
+#define LARGE_BLOCK_BYTES ((int64_t)16 * LEVEL_BYTES)
 #define WANTED_TASKS 32
+/* So many do not start in the nearest caches. */
+#define DISTANT_ELEMENTS ((int64_t)1 << 18)
 
 typedef struct reduce_job {
     const cpu_isa *isa;
@@ -29,6 +33,7 @@ typedef struct reduce_job {
     tn_number identity;
     int size; /* of a folded value */
     bool folds_rows, folds_columns;
+    uint32_t fetched; /* inputs that are read ahead */
     int64_t unit_count, unit_blocks, units_per_task;
     int64_t chunk_count, chunk_blocks, chunk_stride;
     cpu_grid grid;
@@ -124,6 +129,24 @@ static void collapse_rows(const reduce_job *job, char *matrix, int64_t rows, int
     }
 }
 
+/* A row of a large block may be too long for one running result, and is then folded in pieces. */
+static void fold_each_row(const reduce_job *job, char *results, const char *matrix, int64_t rows,
+                          int64_t columns)
+{
+    const int64_t size = job->size, piece = LEVEL_BYTES / size, pieces = columns / piece;
+    if (columns <= piece) {
+        job->fold->rows(results, matrix, &job->identity, rows, columns);
+        return;
+    }
+    _Alignas(8) char folded[8 * (LARGE_BLOCK_BYTES / LEVEL_BYTES + 1)];
+    for (int64_t r = 0; r < rows; r++, matrix += columns * size) {
+        job->fold->rows(folded, matrix, &job->identity, pieces, piece);
+        job->fold->rows(folded + pieces * size, matrix + pieces * LEVEL_BYTES, &job->identity, 1,
+                        columns % piece);
+        job->fold->rows(results + r * size, folded, &job->identity, 1, pieces + 1);
+    }
+}
+
 /* Folds `count` blocks from `block`, and leaves it at the next one. */
 static void reduce_chunk(const reduce_job *job, cpu_machine *machine, cpu_block *block,
                          int64_t count, int64_t chunk)
@@ -143,7 +166,7 @@ static void reduce_chunk(const reduce_job *job, cpu_machine *machine, cpu_block 
         cpu_machine_run(machine, block, 0);
         const char *values = cpu_machine_result(machine, 0);
         if (job->folds_columns) {
-            job->fold->rows(sums.spare, values, &job->identity, block->rows, block->columns);
+            fold_each_row(job, sums.spare, values, block->rows, block->columns);
             values = sums.spare;
         }
         if (output > 0 && values == block->views[0].data && block->rows == rows)
@@ -177,6 +200,7 @@ static void reduce_task(void *context, int64_t task)
     cpu_block block;
     cpu_machine_start(&machine, job->program, job->plan, job->launch,
                       job->grid.rows * job->grid.columns);
+    machine.fetched = job->fetched;
     cpu_grid_seek(&job->grid, first * job->unit_blocks + start, &block);
     for (int64_t unit = first; unit < end; unit++)
         reduce_chunk(job, &machine, &block, cpu_least(job->chunk_blocks, job->unit_blocks - start),
@@ -185,6 +209,21 @@ static void reduce_task(void *context, int64_t task)
 
 /* ---- The whole launch ---- */
 
+/* Fails unless each block is a dense part of the only input, whose rows are folded as they are.
+ * A block gives at most `most_rows` results. */
+static bool cut_large_blocks(reduce_job *job, int kept_rank, int64_t most_rows)
+{
+    cpu_grid *grid = &job->grid;
+    const cpu_program *program = job->program;
+    if (program->value_count > 1 || program->input_count != 1)
+        return false;
+    cpu_grid_cut(grid, 0, 1, LARGE_BLOCK_BYTES / job->size, 1);
+    const int64_t *strides = grid->operands[0].strides;
+    return grid->column_axis >= kept_rank && strides[grid->column_axis] == 1 &&
+           (grid->rows == 1 ||
+            (strides[grid->row_axis] == grid->columns && grid->rows <= most_rows));
+}
+
 static void cut_work(reduce_job *job)
 {
     cpu_grid *grid = &job->grid;
@@ -192,11 +231,16 @@ static void cut_work(reduce_job *job)
     const int kept_rank = grid->rank - job->launch->inner_rank;
     const int64_t widest = cpu_greatest(job->size, cpu_size_of(grid->operands[inputs].dtype));
     const int64_t capacity = cpu_least(job->plan->capacity, LEVEL_BYTES / widest);
-    cpu_grid_cut(grid, 0, inputs, capacity, capacity);
+    if (!cut_large_blocks(job, kept_rank, capacity))
+        cpu_grid_cut(grid, 0, inputs, capacity, capacity);
     job->folds_rows = grid->row_axis >= kept_rank;
     job->folds_columns = grid->column_axis >= kept_rank;
     job->unit_count = cpu_grid_count(grid, 0, kept_rank);
     job->unit_blocks = cpu_grid_count(grid, kept_rank, grid->rank);
+    const int64_t elements = job->unit_count * job->unit_blocks * grid->rows * grid->columns;
+    const bool fetches =
+        job->folds_columns && job->plan->step_count > 0 && elements >= DISTANT_ELEMENTS;
+    job->fetched = fetches ? (1U << inputs) - 1 : 0;
 
     int64_t worthwhile = cpu_parts(CPU_TASK_WORK, grid->rows * grid->columns * job->plan->cost);
     int64_t chunks = cpu_least(WANTED_TASKS / job->unit_count, job->unit_blocks / worthwhile);

@@ -1,8 +1,11 @@
 /* The loops of the reductions. Each fold is one expression in the vectors `a` and `b`. */
 #include "loops.h"
 
-/* Running vectors for a long row: they hide latency, and keep each running sum short. */
-#define STRANDS 8
+/* Vectors of a row that are folded as a tree, which hides latency and keeps the running sum short.
+ */
+#define LEAVES 8
+/* Rows, far apart, that are read side by side, so that more of memory's requests are in flight. */
+#define STREAMS 4
 
 /* `sign` goes before each term and each result: a maximum is minus the minimum of the negatives. */
 #define FOLD(name, T, sign, expression) \
@@ -16,44 +19,50 @@
         memcpy(&value, from, sizeof value); \
         return sign value; \
     } \
-    /* Folds the whole vectors of a row, lane by lane, into `total`. */ \
-    static inline T##_vector name##_vectors(const T *row, int64_t count, T##_vector total) \
+    static inline T##_vector name##_tree(const T *from) \
     { \
-        int64_t at = 0; \
-        if (count >= STRANDS * LANES(T)) { \
-            T##_vector strands[STRANDS]; \
-            UNROLLED \
-            for (int i = 0; i < STRANDS; i++) \
-                strands[i] = total; \
-            for (; at + STRANDS * LANES(T) <= count; at += STRANDS * LANES(T)) { \
-                UNROLLED \
-                for (int i = 0; i < STRANDS; i++) \
-                    strands[i] = name##_pair(strands[i], name##_load(row + at + i * LANES(T))); \
-            } \
-            UNROLLED \
-            for (int i = STRANDS - 1; i > 0; i--) \
-                strands[i & (i - 1)] = name##_pair(strands[i & (i - 1)], strands[i]); \
-            total = strands[0]; \
-        } \
-        for (; at + LANES(T) <= count; at += LANES(T)) \
-            total = name##_pair(total, name##_load(row + at)); \
-        return total; \
+        T##_vector nodes[LEAVES]; \
+        UNROLLED \
+        for (int i = 0; i < LEAVES; i++) \
+            nodes[i] = name##_load(from + i * LANES(T)); \
+        UNROLLED \
+        for (int i = LEAVES - 1; i > 0; i--) \
+            nodes[i & (i - 1)] = name##_pair(nodes[i & (i - 1)], nodes[i]); \
+        return nodes[0]; \
+    } \
+    /* The fold of the lanes of `total`, and of the elements that end a row. */ \
+    static inline T name##_end(T##_vector total, T##_vector neutral, const T *rest, int64_t count) \
+    { \
+        for (; count >= LANES(T); count -= LANES(T), rest += LANES(T)) \
+            total = name##_pair(total, name##_load(rest)); \
+        total = \
+            name##_pair(total, sign(T##_vector) load_some_words((float_vector)neutral, rest, \
+                                                                count * (int64_t)sizeof(T) / 4)); \
+        UNROLLED \
+        for (int bytes = VECTOR_BYTES / 2; bytes >= (int)sizeof(T); bytes /= 2) \
+            total = name##_pair(total, (T##_vector)swap_parts((float_vector)total, bytes)); \
+        return sign total[0]; \
     } \
     static void name##_rows(void *results, const void *matrix, const void *identity, int64_t rows, \
                             int64_t columns) \
     { \
         const T##_vector neutral = *(const T *)identity - (T##_vector){0}; \
-        const int64_t rest = columns % LANES(T); \
-        for (int64_t r = 0; r < rows; r++) { \
-            const T *row = (const T *)matrix + r * columns; \
-            T##_vector total = name##_vectors(row, columns, sign neutral); \
-            total = name##_pair(total, sign(T##_vector) load_some_words( \
-                                           (float_vector)neutral, row + columns - rest, \
-                                           rest * (int64_t)sizeof(T) / 4)); \
+        const int64_t rest = columns % (LEAVES * LANES(T)), band = cpu_parts(rows, STREAMS); \
+        for (int64_t first = 0; first < band; first++) { \
+            const T *row = (const T *)matrix + first * columns; \
+            T##_vector totals[STREAMS] = {sign neutral, sign neutral, sign neutral, sign neutral}; \
+            for (int64_t at = 0; at < columns - rest; at += LEAVES * LANES(T)) { \
+                UNROLLED \
+                for (int i = 0; i < STREAMS; i++) \
+                    if (first + i * band < rows) \
+                        totals[i] = \
+                            name##_pair(totals[i], name##_tree(row + i * band * columns + at)); \
+            } \
             UNROLLED \
-            for (int bytes = VECTOR_BYTES / 2; bytes >= (int)sizeof(T); bytes /= 2) \
-                total = name##_pair(total, (T##_vector)swap_parts((float_vector)total, bytes)); \
-            ((T *)results)[r] = sign total[0]; \
+            for (int i = 0; i < STREAMS; i++) \
+                if (first + i * band < rows) \
+                    ((T *)results)[first + i * band] = name##_end( \
+                        totals[i], neutral, row + (i * band + 1) * columns - rest, rest); \
         } \
     } \
     SPECIALISED void name##_terms_at(T *running, const char *const *terms, int64_t at, \

@@ -110,6 +110,27 @@ Test(large, long_sums_are_blocked_along_every_axis)
     tn_scope_close(scope);
 }
 
+/* Every count of rows that are read side by side, and rows of one piece, of several, and of several
+ * blocks. */
+Test(large, a_fold_of_rows_takes_each_element_once)
+{
+    const int64_t lengths[] = {67, 1024, 1025, 3072, 5001, 16384, 40001};
+    for (size_t i = 0; i < sizeof lengths / sizeof *lengths; i++) {
+        tn_scope *scope = tn_scope_open();
+        for (int64_t rows = 1, length = lengths[i]; rows <= 9; rows++) {
+            tn_tensor *x = tn_flat_indices(TN_SHAPE(rows, length));
+            const int64_t *sums = bytes_of(tn_sum(x, TN_AXES(1), false));
+            const float *least =
+                bytes_of(tn_min(tn_astype(tn_negative(x), TN_FLOAT32), TN_AXES(1), false));
+            for (int64_t r = 0; r < rows; r++) {
+                cr_assert_eq(sums[r], r * length * length + length * (length - 1) / 2);
+                cr_assert_eq(least[r], (float)(1 - (r + 1) * length));
+            }
+        }
+        tn_scope_close(scope);
+    }
+}
+
 Test(large, the_first_bad_index_is_named_at_every_thread_count)
 {
     tn_scope *scope = tn_scope_open();
