@@ -35,28 +35,37 @@ static inline bool is_valid(const tn_launch *launch, int64_t index)
     return index >= launch->index_minimum && index < launch->index_limit;
 }
 
+/* With no branch, since signs may come in any order. */
 static inline int64_t offset_of(const tn_launch *launch, int64_t index)
 {
-    return (index < 0 ? index + launch->index_limit : index) * launch->index_stride;
+    return (index + (launch->index_limit & -(int64_t)(index < 0))) * launch->index_stride;
 }
 
-/* A row_loop from a statement in `to`, `from`, `valid` and `offset`. */
+/* A row_loop from a statement in `to`, `from`, `valid` and `offset`. Most rows have no index that
+ * is negative or bad, and end in the first of its loops. */
 #define ROW_LOOP(name, T, statement) \
+    static inline void name##_at(const indexed_row *row, int64_t i, bool valid, int64_t offset) \
+    { \
+        T *to = (T *)row->to + i * row->to_stride; \
+        const T *from = (const T *)row->from + i * row->from_stride; \
+        statement; \
+    } \
     static bool name(const tn_launch *shared_launch, indexed_row row) \
     { \
         const tn_launch launch = *shared_launch; /* a copy, which no store can change */ \
+        int64_t i = 0; \
+        for (; i < row.count; i++) { \
+            const int64_t index = row.indices[i * row.indices_stride]; \
+            if ((uint64_t)index >= (uint64_t)launch.index_limit) \
+                break; \
+            name##_at(&row, i, true, index *launch.index_stride); \
+        } \
         bool all_valid = true; \
-        for (int64_t i = 0; i < row.count; i++) { \
-            T *to = (T *)row.to + i * row.to_stride; \
-            const T *from = (const T *)row.from + i * row.from_stride; \
-            int64_t index = row.indices[i * row.indices_stride]; \
-            bool valid = true; \
-            if (__builtin_expect((uint64_t)index >= (uint64_t)launch.index_limit, 0)) { \
-                all_valid &= valid = is_valid(&launch, index); \
-                index = valid ? index + launch.index_limit : 0; \
-            } \
-            const int64_t offset = index * launch.index_stride; \
-            statement; \
+        for (; i < row.count; i++) { \
+            const int64_t index = row.indices[i * row.indices_stride]; \
+            const bool valid = is_valid(&launch, index); \
+            name##_at(&row, i, valid, valid ? offset_of(&launch, index) : 0); \
+            all_valid &= valid; \
         } \
         return all_valid; \
     }
