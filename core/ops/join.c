@@ -338,8 +338,11 @@ static tn_status unstack_infer(const tn_op_call *call, tn_inference *inference)
 static tn_tensor *unstack_lower(const tn_op_call *call)
 {
     int axis = axis_of(call, tn_rank(call->inputs[0]));
-    for (int i = 0; i < call->output_count; i++)
-        call->results[i] = tn_squeeze(tn_narrow(call->inputs[0], axis, i, i + 1), TN_AXES(axis));
+    tn_cut cuts[TN_MAX_RANK] = {TN_WHOLE};
+    for (int i = 0; i < call->output_count; i++) {
+        cuts[axis] = (tn_cut)TN_AT(i);
+        call->results[i] = tn_slice(call->inputs[0], cuts, axis + 1);
+    }
     return call->results[0];
 }
 

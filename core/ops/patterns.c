@@ -313,27 +313,19 @@ static tn_status triangle_infer(const tn_op_call *call, tn_inference *inference)
     return tn_infer_same(call, inference);
 }
 
-/* Of (x, a, b): x where a <= b, and 0 elsewhere. */
-static tn_tensor *kept_up_to_lower(const tn_op_call *call)
-{
-    return tn_masked(tn_less_equal(call->inputs[1], call->inputs[2]), call->inputs[0]);
-}
-
-TN_HELPER(kept_up_to, .input_count = 3, .flags = TN_OP_ELEMENTWISE | TN_OP_KEEPS_HALVES,
-          .infer = tn_infer_same, .lower = kept_up_to_lower);
-
+/* Each row's mask is that of the row above, moved one place, so all are windows of one vector. */
 static tn_tensor *triangle_lower(const tn_op_call *call)
 {
     tn_tensor *x = call->inputs[0];
     const bool *is_lower = call->op->def.data;
     int64_t rows = tn_size(x, -2), columns = tn_size(x, -1);
-    int64_t k = diagonal_within(call->attributes[0].integer, rows, columns);
-    tn_dtype dtype = rows + columns <= INT32_MAX ? TN_INT32 : TN_INT64;
-    tn_tensor *column = tn_ramp(TN_SHAPE(columns), 1, 0, dtype);
-    tn_tensor *diagonal = tn_ramp(TN_SHAPE(rows, 1), 1, (double)k, dtype);
-    return tn_apply(&kept_up_to_op,
-                    *is_lower ? TN_INPUTS(x, column, diagonal) : TN_INPUTS(x, diagonal, column),
-                    NULL);
+    if (x->count == 0)
+        return tn_copy(x);
+    tn_tensor *places = tn_flat_indices(TN_SHAPE(rows + columns - 1));
+    tn_tensor *edge =
+        tn_scalar_int(rows - 1 + diagonal_within(call->attributes[0].integer, rows, columns));
+    tn_tensor *kept = (*is_lower ? tn_less_equal : tn_greater_equal)(places, edge);
+    return tn_masked(tn_flip(tn_unfold(kept, 0, columns, 1), TN_AXES(0)), x);
 }
 
 static tn_tensor *triangle_vjp(const tn_op_call *call, int input)
