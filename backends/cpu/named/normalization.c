@@ -88,8 +88,21 @@ static double group_products(const norm_job *job, int64_t group, const cpu_affin
     return total;
 }
 
-/* Stores the gradient of a group's input, and gives what normalizes the group. */
-static cpu_affine input_backward(const norm_job *job, int64_t group)
+/* Stores the gradient of a group's input, from the sums of grad * weight and of its products with
+ * the normalized input. */
+static void input_backward(const norm_job *job, int64_t group, const cpu_affine *map, double total,
+                           double products)
+{
+    const float mean = mean_of(job, total), slope = mean_of(job, products);
+    for (int64_t run = 0; run < job->runs; run++) {
+        const int64_t at = run_at(job, group, run);
+        job->loops->norm_backward(job->to + at, job->grad + at, job->x + at, map, mean, slope,
+                                  job->length);
+    }
+}
+
+/* Measures a group, stores the gradient of its input, and gives what normalizes it. */
+static cpu_affine group_backward(const norm_job *job, int64_t group)
 {
     float variance;
     const cpu_affine map = measure(job, group, &variance);
@@ -97,22 +110,27 @@ static cpu_affine input_backward(const norm_job *job, int64_t group)
     for (int64_t run = 0; job->centres && run < job->runs; run++)
         total +=
             job->loops->weighted_sum(job->grad + run_at(job, group, run), map.weight, job->length);
-    const float mean = mean_of(job, total), slope = mean_of(job, group_products(job, group, &map));
-    for (int64_t run = 0; run < job->runs; run++) {
-        const int64_t at = run_at(job, group, run);
-        job->loops->norm_backward(job->to + at, job->grad + at, job->x + at, &map, mean, slope,
-                                  job->length);
-    }
+    input_backward(job, group, &map, total, group_products(job, group, &map));
     return cpu_scaling(map.centre, map.factor);
 }
 
+/* A channel has one weight. A finite one comes out of the sums, which then serve all three
+ * gradients. */
 static void channel_backward(const void *context, int64_t group, cpu_workspace *space)
 {
     (void)space;
     const norm_job *job = context;
-    const cpu_affine map = input_backward(job, group);
-    job->extras[0][group] = (float)group_products(job, group, &map);
-    job->extras[1][group] = (float)group_sum(job, job->grad, group);
+    float variance;
+    const cpu_affine map = measure(job, group, &variance),
+                     plain = cpu_scaling(map.centre, map.factor);
+    const double total = group_sum(job, job->grad, group),
+                 products = group_products(job, group, &plain);
+    if (isfinite(map.weight.all))
+        input_backward(job, group, &map, total * map.weight.all, products * map.weight.all);
+    else
+        group_backward(job, group);
+    job->extras[0][group] = (float)products;
+    job->extras[1][group] = (float)total;
 }
 
 /* A block of rows has its own partial gradients of the weight and the bias. They start at -0, so
@@ -127,7 +145,7 @@ static void rows_backward(const void *context, int64_t block, cpu_workspace *spa
             job->extras[i][at] = -0.0F;
     for (int64_t row = first; row < cpu_least(first + job->rows_per_block, job->groups); row++) {
         const float *grad = job->grad + row * length, *x = job->x + row * length;
-        const cpu_affine map = input_backward(job, row);
+        const cpu_affine map = group_backward(job, row);
         job->loops->add_products(job->extras[0] + block * length, grad, x, &map, length);
         if (job->centres) {
             float *sums = job->extras[1] + block * length;
