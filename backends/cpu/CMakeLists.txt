@@ -9,7 +9,7 @@ tenon_add_backend(cpu
     named/attention.c named/convolution.c named/convolution_skipping.c named/convolution_strips.c
     named/divisors.c named/keys.c named/merge.c named/named.c named/normalization.c named/pooling.c
     named/random.c named/scan.c named/search.c named/softmax.c named/sort.c named/sparse.c
-    named/table.c named/windows.c)
+    named/table.c named/unique.c named/windows.c)
 target_include_directories(tenon_cpu SYSTEM PRIVATE ${TENON_CBLAS_INCLUDE_DIR})
 target_compile_options(tenon_cpu PRIVATE -fno-strict-aliasing)
 target_compile_definitions(tenon_cpu PRIVATE CPU_SANITIZED=$<BOOL:${TENON_SANITIZE}>)

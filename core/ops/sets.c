@@ -14,13 +14,19 @@ static tn_tensor *flat(tn_tensor *x)
     return tn_reshape(x, TN_SHAPE(-1));
 }
 
+/* Whether each element of a vector, but the first, differs from the one before. */
+static tn_tensor *changes(tn_tensor *x)
+{
+    tn_tensor *earlier = tn_narrow(x, 0, 0, -1);
+    return tn_not_equal(earlier, tn_narrow(x, 0, 1, TN_END));
+}
+
 /* For each element of a sorted vector, how many distinct values come before its own. */
 static tn_tensor *group_numbers(tn_tensor *sorted)
 {
     if (tn_element_count(sorted) == 0)
         return tn_zeros(TN_SHAPE(0), TN_INT64);
-    tn_tensor *earlier = tn_narrow(sorted, 0, 0, -1), *later = tn_narrow(sorted, 0, 1, TN_END);
-    return tn_cumulative_sum(tn_not_equal(earlier, later), 0, true);
+    return tn_cumulative_sum(changes(sorted), 0, true);
 }
 
 static tn_tensor *group_count(tn_tensor *groups)
@@ -30,7 +36,9 @@ static tn_tensor *group_count(tn_tensor *groups)
 
 static tn_tensor *distinct_count(const tn_op_call *call)
 {
-    return group_count(group_numbers(tn_sort(flat(call->inputs[0]), 0, false)));
+    tn_tensor *sorted = tn_sort(flat(call->inputs[0]), 0, false);
+    return tn_add(tn_count_nonzero(changes(sorted), TN_ALL_AXES, false),
+                  tn_scalar_int(call->inputs[0]->count > 0));
 }
 
 static tn_status unique_infer(const tn_op_call *call, tn_inference *inference)

@@ -26,4 +26,15 @@ static inline int64_t cpu_line_start(const cpu_lines *lines, int64_t line, int64
 void cpu_load_keys(const cpu_keyed *keyed, int64_t line, int64_t first, int64_t count,
                    uint64_t *keys);
 
+/* A line in order. Each word has an element's position in its low bits. */
+typedef struct cpu_sorted {
+    const uint64_t *keys; /* by position */
+    const uint64_t *words;
+    int position_bits;
+    bool words_decide; /* two keys are equal if the other bits of their words are */
+} cpu_sorted;
+
+/* Sorts the first line, stably. The arrays belong to the innermost scope. */
+tn_status cpu_sort_words(const cpu_keyed *keyed, cpu_sorted *sorted);
+
 #endif

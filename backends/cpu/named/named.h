@@ -27,6 +27,10 @@
     X(batch_normalize_backward, CPU_SINGLE, cpu_suits_batch_normalize_backward) \
     X(argsort, TN_ALL_DTYPES, NULL) \
     X(sort, CPU_WORDS, NULL) \
+    X(unique_values, TN_ALL_DTYPES, NULL) \
+    X(unique_counts, TN_ALL_DTYPES, NULL) \
+    X(unique_inverse, TN_ALL_DTYPES, NULL) \
+    X(unique_all, TN_ALL_DTYPES, NULL) \
     X(top_k, TN_ALL_DTYPES, cpu_suits_top_k) \
     X(searchsorted, CPU_SINGLE | TN_ONLY(TN_FLOAT64) | CPU_WORDS, cpu_suits_searchsorted) \
     X(cumulative_sum, CPU_SINGLE | TN_ONLY(TN_INT64) | TN_ONLY(TN_UINT64), NULL) \
@@ -39,6 +43,7 @@
     X(normal, TN_ONLY(TN_UINT64), cpu_suits_normal) \
     X(permutation, TN_ONLY(TN_UINT64), cpu_suits_permutation) \
     X(ramp, CPU_SINGLE, cpu_suits_ramp) \
+    X(linspace, CPU_SINGLE, cpu_suits_linspace) \
     X(sparse_lookup, TN_ONLY(TN_INT64), NULL) \
     X(sparse_combine, TN_ONLY(TN_INT64), NULL) \
     X(sparse_matmul, TN_ONLY(TN_INT64), NULL) \
@@ -58,7 +63,7 @@ cpu_condition cpu_suits_softmax, cpu_suits_loss, cpu_suits_layer_norm,
     cpu_suits_layer_norm_backward, cpu_suits_rms_norm, cpu_suits_rms_norm_backward,
     cpu_suits_batch_normalize, cpu_suits_batch_normalize_backward, cpu_suits_avg_pool2d,
     cpu_suits_top_k, cpu_suits_searchsorted, cpu_suits_uniform, cpu_suits_normal,
-    cpu_suits_permutation, cpu_suits_ramp;
+    cpu_suits_permutation, cpu_suits_ramp, cpu_suits_linspace;
 
 #define CPU_DECLARE_NAMED(op, ...) tn_status cpu_##op(cpu_device *device, const tn_op_call *call);
 CPU_NAMED(CPU_DECLARE_NAMED)

@@ -7,11 +7,12 @@
 
 enum { AXIS, DESCENDING };
 enum { FEW = 24, MOST_DIGIT_BITS = 11, MOST_DIGITS = 1 << MOST_DIGIT_BITS, CHUNKS = 16 };
+enum { LONG_LINE = 1 << 16 };
 enum { MOST_WORD_BITS = 3 * MOST_DIGIT_BITS }; /* of a key. More would seldom decide anything */
 
 typedef struct sort_job {
     cpu_keyed keyed;
-    void *to;
+    void *to;          /* or NULL, if the words are all that is wanted */
     bool gives_values; /* which are integers, and else positions */
 } sort_job;
 
@@ -19,11 +20,12 @@ typedef struct range {
     uint64_t least, greatest;
 } range;
 
-/* One line. Its three arrays have an element for each of the line's. */
+/* One line. Its keys and words have an element for each of the line's. */
 typedef struct line {
     const sort_job *job;
     int64_t number, length;
-    uint64_t *keys, *words, *spare;
+    uint64_t *keys, *words;
+    uint64_t *spare; /* for a run, from its start */
     uint64_t least;
     int key_bits, position_bits; /* of a key less the least, and of a position */
 } line;
@@ -108,7 +110,7 @@ static void place_by_digit(uint64_t *to, const uint64_t *words, int64_t count, i
 /* Orders a run of words, whose positions rise, by that many bits above the position. */
 static void order_words(const line *l, int64_t first, int64_t count, int bits)
 {
-    uint64_t *from = l->words + first, *to = l->spare + first;
+    uint64_t *from = l->words + first, *to = l->spare;
     const int widest = (int)cpu_least(MOST_DIGIT_BITS, bit_length((uint64_t)count) - 1);
     for (int done = 0, width; done < bits && count > 1; done += width) {
         width = count <= FEW ? bits : (int)cpu_parts(bits - done, cpu_parts(bits - done, widest));
@@ -158,7 +160,7 @@ static void finish_run(const line *shared, int64_t first, int64_t end, int bits)
     const int64_t start = cpu_line_start(&job.keyed.lines, l.number, l.length);
     order_words(shared, first, end - first, bits);
     break_ties(shared, first, end, left_out);
-    for (int64_t i = first; i < end; i++) {
+    for (int64_t i = first; job.to && i < end; i++) {
         const int64_t at = start + i * job.keyed.lines.inner;
         const uint64_t result = job.gives_values ? value_in(&l, l.words[i], left_out == 0)
                                                  : position_in(&l, l.words[i]);
@@ -169,14 +171,19 @@ static void finish_run(const line *shared, int64_t first, int64_t end, int bits)
     }
 }
 
+static void sort_short_line(line *l)
+{
+    set_range(l, load_keys(l, 0, l->length));
+    const int left_out = bits_left(l, l->key_bits);
+    for (int64_t i = 0; i < l->length; i++)
+        l->words[i] = word_of(l, (uint64_t)i, left_out);
+    finish_run(l, 0, l->length, l->key_bits - left_out);
+}
+
 static void sort_line(const void *job, int64_t number, cpu_workspace *space)
 {
     line l = line_in(job, number, (void *)space->tiles);
-    set_range(&l, load_keys(&l, 0, l.length));
-    const int left_out = bits_left(&l, l.key_bits);
-    for (int64_t i = 0; i < l.length; i++)
-        l.words[i] = word_of(&l, (uint64_t)i, left_out);
-    finish_run(&l, 0, l.length, l.key_bits - left_out);
+    sort_short_line(&l);
 }
 
 /* ---- A long line is dealt by its leading digit into runs that fit the caches, on all threads ----
@@ -213,13 +220,16 @@ static void count_chunk(void *context, int64_t chunk)
 
 static void deal_chunk(void *context, int64_t chunk)
 {
+    enum { WORDS_AHEAD = 8 };
     long_line *whole = context;
     const line l = whole->line;
     const int left_out = bits_left(&l, l.key_bits), shift = l.position_bits + whole->lower_bits;
     int64_t *places = whole->places[chunk];
     for (int64_t i = chunk_start(&l, chunk), end = chunk_start(&l, chunk + 1); i < end; i++) {
         const uint64_t word = word_of(&l, (uint64_t)i, left_out);
-        l.words[places[word >> shift]++] = word;
+        uint64_t *to = &l.words[places[word >> shift]++];
+        __builtin_prefetch(to + WORDS_AHEAD, 1, 2); /* the processor follows far fewer runs */
+        *to = word;
     }
 }
 
@@ -228,7 +238,11 @@ static void finish_digit(void *context, int64_t digit)
 {
     const long_line *whole = context;
     const int64_t *ends = whole->places[CHUNKS - 1];
-    finish_run(&whole->line, digit ? ends[digit - 1] : 0, ends[digit], whole->lower_bits);
+    const int64_t first = digit ? ends[digit - 1] : 0;
+    uint64_t cached[MOST_DIGITS];
+    line l = whole->line;
+    l.spare = ends[digit] - first <= MOST_DIGITS ? cached : l.spare + first;
+    finish_run(&l, first, ends[digit], whole->lower_bits);
 }
 
 static void sort_long_line(long_line *whole)
@@ -257,7 +271,7 @@ static void sort_long_line(long_line *whole)
 
 static tn_status sort(cpu_device *device, const tn_op_call *call, bool gives_values)
 {
-    enum { LONG_LINE = 1 << 16, STEPS_AN_ELEMENT = 128 };
+    enum { STEPS_AN_ELEMENT = 128 };
     _Static_assert(sizeof(uint64_t[3][LONG_LINE]) <= sizeof(float[2][CPU_TILE_FLOATS]), "it fits");
     tn_status status = TN_OK;
     const sort_job job = {cpu_keyed_along(call->inputs[0], call->attributes[AXIS].integer,
@@ -276,6 +290,24 @@ static tn_status sort(cpu_device *device, const tn_op_call *call, bool gives_val
         sort_long_line(whole);
     }
     return status;
+}
+
+tn_status cpu_sort_words(const cpu_keyed *keyed, cpu_sorted *sorted)
+{
+    tn_status status = TN_OK;
+    const sort_job job = {.keyed = *keyed};
+    uint64_t *room = cpu_dense(tn_empty(TN_SHAPE(3, keyed->lines.length), TN_UINT64), &status);
+    long_line *whole = cpu_dense(tn_empty(TN_SHAPE(sizeof *whole), TN_UINT8), &status);
+    if (status != TN_OK)
+        return status;
+    line *l = &whole->line;
+    *l = line_in(&job, 0, room);
+    if (l->length <= LONG_LINE)
+        sort_short_line(l);
+    else
+        sort_long_line(whole);
+    *sorted = (cpu_sorted){l->keys, l->words, l->position_bits, bits_left(l, l->key_bits) == 0};
+    return TN_OK;
 }
 
 tn_status cpu_argsort(cpu_device *device, const tn_op_call *call)

@@ -136,6 +136,9 @@ Test(named, norms_are_right_far_from_zero)
     tn_tensor *images = tn_add(NOISE(3, 7, 37, 35), tn_scalar(100));
     EXPECT_RIGHT("batch_normalize", NULL, images, NOISE(7), NOISE(7));
     EXPECT_RIGHT("batch_normalize_backward", NULL, NOISE(3, 7, 37, 35), images, NOISE(7));
+    tn_tensor *weight = NOISE(7);
+    cr_assert_eq(tn_set(weight, TN_INDEX(2), INFINITY), TN_OK);
+    EXPECT_RIGHT("batch_normalize_backward", NULL, NOISE(3, 7, 37, 35), images, weight);
 }
 
 Test(named, running_sums_and_products_are_right)
@@ -144,6 +147,21 @@ Test(named, running_sums_and_products_are_right)
     EXPECT_RIGHT("cumulative_sum", WITH(INTEGER(1), INTEGER(false)), NOISE(5, 4100));
     EXPECT_RIGHT("cumulative_prod", WITH(INTEGER(1), INTEGER(true)), NOISE(2, 9, 1030));
     EXPECT_RIGHT("ramp", WITH(LIST(3, 3001), NUMBER(0.3), NUMBER(-7), INTEGER(TN_FLOAT32)), NULL);
+}
+
+Test(named, linspace_has_exact_ends_and_mirrored_halves)
+{
+    for (int64_t count = 9000; count <= 9001; count++) {
+        EXPECT_RIGHT(
+            "linspace",
+            WITH(NUMBER(0.3), NUMBER(-7), INTEGER(count), INTEGER(false), INTEGER(TN_FLOAT32)),
+            NULL);
+        const float *falling = bytes_of(tn_linspace(0.7, 0, count, true, TN_FLOAT32));
+        const float *both = bytes_of(tn_linspace(-0.7, 0.7, count, true, TN_FLOAT32));
+        cr_assert(falling[0] == 0.7F && falling[count - 1] == 0);
+        for (int64_t i = 0; i < count / 2; i++)
+            cr_assert_eq(both[i], -both[count - 1 - i]);
+    }
 }
 
 /* The longest line is shared among the threads. */
@@ -192,6 +210,34 @@ Test(named, sorting_reaches_the_last_bit_of_wide_keys)
                              (size_t)count * 2 * tn_dtype_size(dtype));
         }
     }
+}
+
+/* Position i has value i % PERIOD, but that half of all have the greatest, whose group crosses
+ * chunks. The wide step leaves no room for a whole key beside a position. */
+Test(named, unique_finds_groups_across_chunks)
+{
+    enum { PERIOD = 1009 };
+    for (int form = 0; form < 4; form++) {
+        const int64_t half = (int64_t)PERIOD * (form % 2 ? 40 : 5),
+                      step = form / 2 ? (INT64_C(1) << 52) + 1 : 3;
+        tn_tensor *x = tn_empty(TN_SHAPE(2, half), TN_INT64), *results[TN_MAX_OUTPUTS];
+        int64_t *elements = bytes_of(x), wrong = 0;
+        for (int64_t i = 0; i < 2 * half; i++)
+            elements[i] = ((i < half ? i % PERIOD : PERIOD) - 500) * step;
+        run("unique_all", NULL, &x, results);
+        cr_assert_eq(tn_element_count(results[0]), PERIOD + 1);
+        const int64_t *values = bytes_of(results[0]), *firsts = bytes_of(results[1]);
+        const int64_t *inverse = bytes_of(results[2]), *counts = bytes_of(results[3]);
+        for (int64_t i = 0; i <= PERIOD; i++)
+            wrong += values[i] != (i - 500) * step || firsts[i] != (i < PERIOD ? i : half) ||
+                     counts[i] != (i < PERIOD ? half / PERIOD : half);
+        for (int64_t i = 0; i < 2 * half; i++)
+            wrong += inverse[i] != (i < half ? i % PERIOD : PERIOD);
+        cr_assert_eq(wrong, 0, "in form %d", form);
+    }
+    tn_tensor *x = tn_round(times(NOISE(5, 61), 3)); /* ties, and both zeros */
+    x = tn_where(tn_greater(NOISE(5, 61), tn_scalar(0.9)), tn_scalar(NAN), x);
+    EXPECT_RIGHT("unique_all", NULL, tn_matrix_transpose(x));
 }
 
 Test(named, top_k_gives_the_start_of_the_order)
