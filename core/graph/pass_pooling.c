@@ -13,15 +13,10 @@ typedef struct readers {
     int count, positions[MOST_READERS];
 } readers;
 
-static bool is_named(const tn_step *step, const char *name)
-{
-    return step->member_count == 1 && strcmp(step->members[0].op->def.name, name) == 0;
-}
-
 /* A map of that op, over `count` contiguous elements of one dtype. */
 static bool is_dense_map(const tn_step *step, const char *name, int inputs, int64_t count)
 {
-    bool dense = tn_is_kind(step, TN_KERNEL_MAP) && is_named(step, name) && step->rank == 1 &&
+    bool dense = tn_is_kind(step, TN_KERNEL_MAP) && tn_is_op(step, name) && step->rank == 1 &&
                  step->shape[0] == count && step->input_count == inputs && step->output_count == 1;
     for (int i = 0; dense && i < tn_use_count(step); i++)
         dense = step->uses[i].strides[0] == 1 && step->uses[i].dtype == step->uses[0].dtype;
@@ -31,7 +26,7 @@ static bool is_dense_map(const tn_step *step, const char *name, int inputs, int6
 /* A call of that op on contiguous tensors, whose last input is all of what the ReLU wrote. */
 static bool is_dense_call(const tn_step *step, const char *name, const tn_step *relu)
 {
-    if (!step->call || !is_named(step, name))
+    if (!step->call || !tn_is_op(step, name))
         return false;
     int last = step->call->op->def.input_count - 1;
     bool dense = step->input_count == last + 1 && step->output_count == 1 &&

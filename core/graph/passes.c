@@ -44,6 +44,7 @@ static const struct {
     {TN_PASS_constants, tn_mark_constants},
     {TN_PASS_fuse, tn_fuse_maps},
     {TN_PASS_epilogue, tn_fuse_epilogues},
+    {TN_PASS_recompute, tn_recompute_values},
     {TN_PASS_order, tn_order_steps},
 };
 

@@ -7,7 +7,9 @@
 
 #define TN_PASSES(X) \
     X(lower) \
-    X(dead) X(common) X(views) X(pooling) X(constants) X(fuse) X(epilogue) X(order) X(memory)
+    X(dead) \
+    X(common) \
+    X(views) X(pooling) X(constants) X(fuse) X(epilogue) X(recompute) X(order) X(memory)
 #define TN_PASS_ENUMERATOR(name) TN_PASS_##name,
 typedef enum tn_pass { TN_PASSES(TN_PASS_ENUMERATOR) TN_PASS_END } tn_pass;
 
@@ -26,6 +28,7 @@ tn_status tn_pool_before_relu(tn_tape *tape);
 tn_status tn_mark_constants(tn_tape *tape);
 tn_status tn_fuse_maps(tn_tape *tape);
 tn_status tn_fuse_epilogues(tn_tape *tape);
+tn_status tn_recompute_values(tn_tape *tape);
 tn_status tn_order_steps(tn_tape *tape);
 tn_status tn_plan_memory(tn_tape *tape, bool reuse);
 

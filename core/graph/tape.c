@@ -47,6 +47,21 @@ tn_step *tn_step_pack(const tn_step *step)
     return packed;
 }
 
+tn_step *tn_step_copy(const tn_step *step)
+{
+    tn_step *copy = tn_step_pack(step);
+    if (!copy || !step->call)
+        return copy;
+    if (!(copy->call = malloc(sizeof *copy->call))) {
+        free(copy);
+        return NULL;
+    }
+    *copy->call = *step->call;
+    for (int i = 0; i < TN_COUNT(copy->call->tensors); i++)
+        tn_retain(copy->call->tensors[i]);
+    return copy;
+}
+
 static void free_step(tn_step *step)
 {
     for (int i = 0; step && step->call && i < TN_COUNT(step->call->tensors); i++)
@@ -63,6 +78,11 @@ bool tn_updates_in_place(const tn_step *step)
 bool tn_may_refuse(const tn_step *step)
 {
     return step->call || tn_is_kind(step, TN_KERNEL_GATHER) || tn_is_kind(step, TN_KERNEL_SCATTER);
+}
+
+bool tn_is_op(const tn_step *step, const char *name)
+{
+    return step->member_count == 1 && strcmp(step->members[0].op->def.name, name) == 0;
 }
 
 bool tn_is_backward(const tn_step *step)

@@ -100,6 +100,9 @@ tn_status tn_tape_add_buffer(tn_tape *tape, tn_device *device, tn_memory_kind ki
 /* A copy of the step and its lists in one block; NULL if there is no memory. */
 tn_step *tn_step_pack(const tn_step *step);
 
+/* The same, with a call of its own. */
+tn_step *tn_step_copy(const tn_step *step);
+
 /* Puts a packed copy of `step`, or nothing, in the place of another, and keeps the counts. */
 tn_status tn_tape_replace(tn_tape *tape, int position, const tn_step *step);
 
@@ -124,6 +127,9 @@ bool tn_updates_in_place(const tn_step *step);
 
 /* Whether it may fail on its data, as a gather does on a bad index. */
 bool tn_may_refuse(const tn_step *step);
+
+/* Whether it comes from one call, of that op. */
+bool tn_is_op(const tn_step *step, const char *name);
 
 bool tn_is_backward(const tn_step *step);
 bool tn_acts_outside(const tn_step *step);

@@ -162,6 +162,51 @@ Test(passes, scratch_memory_is_used_again)
     EXPECT_COUNT(stats_of(graph).scratch_bytes, 19456);
 }
 
+enum { NORM_ROWS = 1024, NORM_WIDTH = 64, NORM_LAYERS = 6 };
+
+/* Gives the gradient of the matrix that every layer multiplies its normalised input by. */
+static tn_graph *normalised_layers(void)
+{
+    tn_tensor *w = tn_parameter(tn_sin(counting(TN_SHAPE(NORM_WIDTH, NORM_WIDTH)))), *gradient;
+    tn_tensor *x = begin_with(TN_SHAPE(NORM_ROWS, NORM_WIDTH));
+    for (int layer = 0; layer < NORM_LAYERS; layer++)
+        x = tn_matmul(tn_layer_norm(x, TN_SHAPE(NORM_WIDTH), NULL, NULL, 1e-5), w);
+    ASSERT_OK(tn_grad(total(x), &w, 1, NULL, &gradient));
+    return end_with(gradient);
+}
+
+Test(passes, a_norm_is_computed_again_and_not_kept)
+{
+    tn_tensor *x = tn_cos(counting(TN_SHAPE(NORM_ROWS, NORM_WIDTH))), *gradients[2];
+    tn_graph *graph = normalised_layers();
+    int64_t bytes[2];
+    for (int skipped = 0; skipped < 2; skipped++) {
+        ASSERT_OK(tn_graph_skip_passes(graph, skipped ? "recompute" : ""));
+        gradients[skipped] = run_on(graph, x);
+        bytes[skipped] = stats_of(graph).scratch_bytes;
+    }
+    EXPECT_VALUES(total(tn_abs(tn_subtract(gradients[0], gradients[1]))), 0);
+    cr_expect_geq(bytes[1] - bytes[0], (NORM_LAYERS - 2) * sizeof(float) * NORM_ROWS * NORM_WIDTH);
+}
+
+Test(passes, a_value_is_computed_again_only_from_inputs_that_are_unchanged)
+{
+    tn_tensor *ones = tn_ones(TN_SHAPE(1 << 16, 1), TN_FLOAT32);
+    for (int overwrites = 0; overwrites < 2; overwrites++) {
+        tn_tensor *w = tn_parameter(tn_ones(TN_SHAPE(1, 2), TN_FLOAT32)), *gradient;
+        tn_tensor *x = begin_with(TN_SHAPE(1 << 16, 1));
+        tn_tensor *loss = total(tn_matmul(tn_add(x, tn_scalar(1)), w));
+        if (overwrites)
+            ASSERT_OK(tn_assign(x, tn_add(x, tn_detach(loss))));
+        ASSERT_OK(tn_grad(loss, &w, 1, NULL, &gradient));
+        tn_trace_keep("loss", tn_detach(loss));
+        tn_graph *graph = end_with(gradient);
+        const int64_t plain = steps_without(graph, "recompute", tn_copy(ones));
+        EXPECT_COUNT(steps_without(graph, "", tn_copy(ones)), plain + !overwrites);
+        EXPECT_VALUES(run_on(graph, tn_copy(ones)), 1 << 17, 1 << 17);
+    }
+}
+
 static int count_of(const char *text, const char *word)
 {
     int count = 0;

@@ -130,9 +130,9 @@ Test(running, the_backward_pass_sees_the_mask_of_its_own_run)
 
 Test(running, kept_nodes_have_values_and_gradients_with_any_pass_off)
 {
-    static const char *const passes[] = {"",         "lower",   "dead",      "common",
-                                         "views",    "pooling", "constants", "fuse",
-                                         "epilogue", "order",   "memory"};
+    static const char *const passes[] = {"",         "lower",     "dead",      "common",
+                                         "views",    "pooling",   "constants", "fuse",
+                                         "epilogue", "recompute", "order",     "memory"};
     ASSERT_OK(tn_trace_begin());
     tn_tensor *x =
         tn_placeholder("x", TN_SHAPE(2), 0, &(tn_placeholder_options){.requires_grad = true});
