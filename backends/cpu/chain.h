@@ -68,9 +68,9 @@ typedef struct cpu_chains {
     int count;
 } cpu_chains;
 
-/* As it goes, each of the first `ahead_count` chains asks for as many floats from one of `aheads`.
- */
+/* Over the elements from `first` to before `count`. As it goes, each of the first `ahead_count`
+ * chains asks for as many floats from one of `aheads`. */
 typedef void (*cpu_chain_loop)(cpu_chains chains, void *const *slots, const char *const *aheads,
-                               int ahead_count, int64_t count);
+                               int ahead_count, int64_t first, int64_t count);
 
 #endif

@@ -121,7 +121,8 @@ void cpu_grid_cut(cpu_grid *grid, int first, int end, int64_t capacity, int64_t 
     int nearest = nearest_axis(grid, first, end, -1, FAR_STRIDE);
     grid->column_axis = nearest < 0 ? grid->rank - 1 : nearest;
     grid->row_axis = transposed_axis(grid);
-    if (grid->row_axis >= 0)
+    grid->tiled = grid->row_axis >= 0;
+    if (grid->tiled)
         cut_tiles(grid, tile_capacity);
     else
         cut_rows(grid, first, end, capacity);
@@ -131,7 +132,14 @@ void cpu_grid_cut(cpu_grid *grid, int first, int end, int64_t capacity, int64_t 
                               : axis == grid->row_axis  ? grid->rows
                                                         : 1;
         grid->counts[axis] = cpu_parts(grid->shape[axis], grid->extents[axis]);
+        grid->walk[axis] = axis;
     }
+}
+
+void cpu_grid_walk_down(cpu_grid *grid)
+{
+    for (int i = grid->row_axis; i < grid->rank; i++)
+        grid->walk[i] = i + 1 < grid->rank ? i + 1 : grid->row_axis;
 }
 
 int64_t cpu_grid_count(const cpu_grid *grid, int first_axis, int end_axis)
@@ -174,7 +182,8 @@ void cpu_grid_seek(const cpu_grid *grid, int64_t number, cpu_block *block)
         block->views[i] = (cpu_view){NULL, grid->row_axis < 0 ? 0 : strides[grid->row_axis],
                                      strides[grid->column_axis]};
     }
-    for (int axis = grid->rank - 1; axis >= 0; axis--) {
+    for (int i = grid->rank - 1; i >= 0; i--) {
+        const int axis = grid->walk[i];
         block->position[axis] = 0;
         if (number > 0) {
             move_along(grid, block, axis, number % grid->counts[axis] * grid->extents[axis]);
@@ -186,7 +195,8 @@ void cpu_grid_seek(const cpu_grid *grid, int64_t number, cpu_block *block)
 
 void cpu_grid_next(const cpu_grid *grid, cpu_block *block)
 {
-    for (int axis = grid->rank - 1; axis >= 0; axis--) {
+    for (int i = grid->rank - 1; i >= 0; i--) {
+        const int axis = grid->walk[i];
         if (block->position[axis] + grid->extents[axis] < grid->shape[axis]) {
             move_along(grid, block, axis, grid->extents[axis]);
             break;

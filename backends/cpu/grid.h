@@ -10,8 +10,8 @@
 /* About five microseconds of simple steps on elements: less is not worth another thread. */
 #define CPU_TASK_WORK ((int64_t)1 << 17)
 
-/* A block spans part of two axes, and one position of each other. Blocks are numbered in row-major
- * order, so those that differ only in the last axes are neighbours. */
+/* A block spans part of two axes, and one position of each other. Blocks are at first numbered in
+ * row-major order, so those that differ only in the last axes are neighbours. */
 typedef struct cpu_grid {
     int rank;
     const int64_t *shape;
@@ -21,7 +21,9 @@ typedef struct cpu_grid {
     /* Set by cpu_grid_cut. */
     int row_axis; /* -1 if a block is one row */
     int column_axis;
-    int64_t rows, columns; /* of a block that meets no edge */
+    bool tiled;                   /* some operand is transposed */
+    int walk[TN_MAX_LAUNCH_RANK]; /* the axes, from the slowest to the fastest */
+    int64_t rows, columns;        /* of a block that meets no edge */
     int64_t extents[TN_MAX_LAUNCH_RANK];
     int64_t counts[TN_MAX_LAUNCH_RANK]; /* of blocks along each axis */
 } cpu_grid;
@@ -44,6 +46,9 @@ void cpu_grid_add_positions(cpu_grid *grid, int first_axis, int64_t *strides);
  * transposed. Their columns run along the axis on which the operands from `first` to before `end`
  * are closest to contiguous. Only the shape and the strides decide. */
 void cpu_grid_cut(cpu_grid *grid, int first, int end, int64_t capacity, int64_t tile_capacity);
+
+/* Numbers the blocks anew, so that the one below a block comes next. */
+void cpu_grid_walk_down(cpu_grid *grid);
 
 /* How many blocks the axes from `first_axis` to before `end_axis` make. */
 int64_t cpu_grid_count(const cpu_grid *grid, int first_axis, int end_axis);

@@ -62,6 +62,7 @@ typedef struct cpu_isa {
 
     cpu_chain_loop run_chains;
     bool chains_exponentials; /* whether they can have CPU_LINK_EXP and CPU_LINK_TANH */
+    bool compiles_chains;     /* to AVX2 code */
 
     /* Copies a matrix of elements of `size` bytes between any two layouts that do not overlap. */
     void (*move)(const cpu_view *to, const cpu_view *from, int64_t rows, int64_t columns, int size);
@@ -122,6 +123,16 @@ static inline int64_t cpu_parts(int64_t total, int64_t part)
 static inline int64_t cpu_round_up(int64_t value, int64_t multiple)
 {
     return cpu_parts(value, multiple) * multiple;
+}
+
+#define CACHE_LINE 64
+
+/* Asks for every cache line of a run, into the second cache. Any address will do. */
+static inline void cpu_fetch(const char *start, int64_t bytes)
+{
+    for (int64_t at = -(int64_t)((uintptr_t)start % CACHE_LINE); at < bytes; at += CACHE_LINE)
+        __builtin_prefetch(start + at, 0, 2);
+    __asm__ volatile(""); /* or GCC drops a call of a function that only prefetches */
 }
 
 static inline cpu_view cpu_transposed(cpu_view view)

@@ -68,15 +68,20 @@ static void write_positions(cpu_machine *machine, const cpu_block *block, int op
                                         view->column_stride, block->columns);
 }
 
-static inline void run_step(const cpu_machine *machine, const cpu_step *step,
-                            const char *const *aheads, int ahead_count, int64_t count)
+static inline void run_step(cpu_machine *machine, const cpu_step *step, const char *const *aheads,
+                            int ahead_count, int64_t count)
 {
     void *const *slots = machine->slots;
-    if (step->loop)
+    if (step->loop) {
         step->loop(slots[step->result], slots[step->args[0]], slots[step->args[1]],
                    slots[step->args[2]], count);
-    else
-        machine->program->isa->run_chains(step->chains, slots, aheads, ahead_count, count);
+        return;
+    }
+    const int64_t done = machine->plan->code ? count - count % CPU_TURN_FLOATS : 0;
+    if (done > 0)
+        step->native(slots, done * (int64_t)sizeof(float), machine->registers);
+    if (done < count)
+        machine->program->isa->run_chains(step->chains, slots, aheads, ahead_count, done, count);
 }
 
 /* Only the first step that reads an input would wait for memory, and memory would idle through the
@@ -84,7 +89,6 @@ static inline void run_step(const cpu_machine *machine, const cpu_step *step,
  * operands each step first asks for a share, by the time that it takes. */
 static void run_and_fetch(cpu_machine *machine, const cpu_block *block)
 {
-    enum { LINE = 64 };
     const cpu_plan *plan = machine->plan;
     const int64_t count = block->rows * block->columns;
     struct {
@@ -98,7 +102,7 @@ static void run_and_fetch(cpu_machine *machine, const cpu_block *block)
         const char *next = block->views[i].data + count * size;
         if (!cpu_is_dense(&block->views[i], block->rows, block->columns))
             continue;
-        if (size == sizeof(float) && ahead_count < plan->chain_count) {
+        if (size == sizeof(float) && ahead_count < plan->chain_count && !plan->code) {
             aheads[ahead_count++] = next;
             continue;
         }
@@ -108,7 +112,7 @@ static void run_and_fetch(cpu_machine *machine, const cpu_block *block)
     for (const cpu_step *step = plan->steps, *end = step + plan->step_count; step < end; step++) {
         for (int i = 0; i < stream_count; i++) {
             streams[i].due += streams[i].share * step->cost;
-            for (; streams[i].next < streams[i].due; streams[i].next += LINE)
+            for (; streams[i].next < streams[i].due; streams[i].next += CACHE_LINE)
                 __builtin_prefetch(streams[i].next, 0, 2);
         }
         run_step(machine, step, aheads + taken, ahead_count - taken, count);

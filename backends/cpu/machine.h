@@ -16,7 +16,7 @@ typedef struct cpu_machine {
     } staged[CPU_MAX_OPERANDS];
     uint32_t fetched; /* operands whose next block is asked for while this one is computed */
     void *slots[CPU_MAX_SLOTS];
-    _Alignas(64) char registers[CPU_REGISTER_BYTES];
+    _Alignas(64) char registers[CPU_REGISTER_BYTES + CPU_SPARE_BYTES];
 } cpu_machine;
 
 /* Computes the uniform values, for blocks of up to `count` elements. */

@@ -14,9 +14,10 @@ typedef struct map_job {
     const cpu_program *program;
     const cpu_plan *plan;
     const tn_launch *launch;
-    uint32_t copied;   /* inputs that an output would overwrite too soon */
-    uint32_t streamed; /* outputs that go past the caches */
-    uint32_t fetched;  /* inputs that are read ahead */
+    uint32_t copied;        /* inputs that an output would overwrite too soon */
+    uint32_t streamed;      /* outputs that go past the caches */
+    uint32_t fetched;       /* inputs that are read ahead */
+    uint32_t tiles_fetched; /* inputs whose next tile is read ahead as an output is streamed */
     int64_t block_count, blocks_per_task;
     cpu_grid grid;
 } map_job;
@@ -73,6 +74,45 @@ static uint32_t outputs_to_stream(const map_job *job)
     return streamed;
 }
 
+/* Asks for part `part` of `parts` of the tile below this one, by runs along its contiguous axis. */
+static void fetch_below(const cpu_block *block, cpu_view view, int size, int64_t part,
+                        int64_t parts)
+{
+    int64_t runs = block->rows, length = block->columns;
+    view = cpu_view_from(view, block->rows, 0, size);
+    if (view.row_stride == 1) {
+        view = cpu_transposed(view);
+        runs = block->columns, length = block->rows;
+    }
+    const int64_t share = cpu_parts(runs, parts), end = cpu_least(runs, (part + 1) * share);
+    for (int64_t run = part * share; view.column_stride == 1 && run < end; run++)
+        cpu_fetch(cpu_view_from(view, run, 0, size).data, length * size);
+}
+
+/* The processor does not foresee the short runs of the next tile, so they are asked for between
+ * the rows of this one. So are the lines at the ends of its rows, which cannot be streamed. */
+static void stream_tile(const map_job *job, const cpu_block *block, int output, const char *values)
+{
+    const cpu_view view = block->views[job->program->input_count + output];
+    const int size = cpu_size_of(job->launch->outputs[output].dtype);
+    const int64_t row_bytes = block->columns * size;
+    const uint32_t fetched = output == __builtin_ctz(job->streamed) ? job->tiles_fetched : 0;
+    for (int64_t r = 0; r < block->rows; r++) {
+        job->program->isa->stream(cpu_view_from(view, r, 0, size).data, values + r * row_bytes,
+                                  row_bytes);
+        const char *below = cpu_view_from(view, block->rows + r, 0, size).data;
+        if ((uintptr_t)below % CACHE_LINE) {
+            cpu_fetch(below, 1);
+            cpu_fetch(below + row_bytes - 1, 1);
+        }
+        for (uint32_t rest = fetched; rest; rest &= rest - 1) {
+            const int i = __builtin_ctz(rest);
+            fetch_below(block, block->views[i], cpu_size_of(job->launch->inputs[i].dtype), r,
+                        block->rows);
+        }
+    }
+}
+
 static void store_output(const map_job *job, const cpu_block *block, int output, char *values)
 {
     const cpu_isa *isa = job->program->isa;
@@ -83,6 +123,8 @@ static void store_output(const map_job *job, const cpu_block *block, int output,
         isa->move(view, &(cpu_view){values, block->columns, 1}, block->rows, block->columns, size);
     else if (cpu_is_dense(view, block->rows, block->columns))
         isa->stream(view->data, values, block->rows * row_bytes);
+    else if (job->grid.tiled)
+        stream_tile(job, block, output, values);
     else
         for (int64_t r = 0; r < block->rows; r++)
             isa->stream(view->data + r * view->row_stride * size, values + r * row_bytes,
@@ -164,9 +206,15 @@ static void map_in_tasks(map_job *job)
     const bool streams =
         bytes_touched(grid) >= STREAMING_BYTES && plan->step_costs < STEPS_TO_HIDE_WRITES;
     job->streamed = streams ? outputs_to_stream(job) : 0;
-    job->fetched = plan->step_costs >= STEPS_TO_HIDE_MEMORY && bytes_touched(grid) >= DISTANT_BYTES
-                       ? inputs_read_once(launch)
-                       : 0;
+    /* One native loop reads all its inputs at an even pace, which the processor foresees. */
+    const bool fetches = plan->step_costs >= STEPS_TO_HIDE_MEMORY &&
+                         bytes_touched(grid) >= DISTANT_BYTES &&
+                         !(plan->code && plan->step_count == 1);
+    job->fetched = fetches ? inputs_read_once(launch) : 0;
+    if (grid->tiled && job->streamed) {
+        cpu_grid_walk_down(grid); /* which reads the transposed operand in order */
+        job->tiles_fetched = inputs_read_once(launch);
+    }
     job->block_count = cpu_grid_count(grid, 0, grid->rank);
 
     /* Long launches have long tasks, since each task computes the uniform values anew. */

@@ -2,6 +2,7 @@
 #include "plan.h"
 
 #include "links.h"
+#include "native.h"
 
 #include <stdlib.h>
 
@@ -96,6 +97,7 @@ void cpu_program_free(cpu_program *program)
         return;
     for (cpu_plan *plan = atomic_load(&program->plans), *next; plan; plan = next) {
         next = plan->next;
+        cpu_free_native_code(plan);
         free(plan);
     }
     free(program);
@@ -336,6 +338,7 @@ static cpu_plan *make_plan(const cpu_program *program, uint32_t uniform_inputs)
             place_value(p, v);
     connect_outputs(p);
     lay_out_registers(p);
+    cpu_compile_chains(program, plan);
     free(p);
     return plan;
 }

@@ -2,6 +2,7 @@
 #ifndef TENON_CPU_PLAN_H
 #define TENON_CPU_PLAN_H
 
+#include "assembler.h"
 #include "grid.h"
 
 #include <stdatomic.h>
@@ -13,6 +14,8 @@
 
 /* All the registers of one thread. */
 #define CPU_REGISTER_BYTES 32768
+/* After them, for what a native loop has no vector registers for. */
+#define CPU_SPARE_BYTES (2 * CPU_TURN_BYTES)
 
 /* A slot points to one block of a value. The first slots are those of the grid's operands: the
  * inputs, the outputs and, if the program has an index, the positions. Each slot has a register,
@@ -20,6 +23,7 @@
 typedef struct cpu_step {
     cpu_loop loop; /* or NULL, for chains */
     cpu_chains chains;
+    cpu_native_loop native;   /* for their whole turns, if the plan has code */
     uint16_t result, args[3]; /* slots */
     uint16_t cost;
 } cpu_step;
@@ -41,6 +45,8 @@ typedef struct cpu_plan {
     int64_t step_costs; /* the steps' part of that */
     cpu_step *steps;
     cpu_chain *chains;
+    void *code; /* of the native loops, or NULL */
+    size_t code_bytes;
     cpu_uniform_value *uniforms;
     uint32_t *registers;                /* for each slot, in bytes from the first */
     uint16_t sources[CPU_MAX_OPERANDS]; /* for each output, the slot that holds its value */

@@ -212,13 +212,13 @@ STRETCH_LOOP(TANH, TOGETHER)
 
 /* Some hypervisors turn off the prediction of indirect calls, so these are direct. */
 void FOR_ISA(run_chains)(cpu_chains chains, void *const *slots, const char *const *aheads,
-                         int ahead_count, int64_t count)
+                         int ahead_count, int64_t first, int64_t count)
 {
     shortcuts found[CPU_MOST_CHAINS];
     for (int i = 0; i < chains.count; i++)
         found[i] = find_shortcuts((turn){&chains.first[i], .slots = slots});
-    const int64_t whole = count - count % (WIDTH * FLOAT_LANES);
-    for (int64_t at = 0; at < whole; at += STRETCH) {
+    const int64_t whole = count - (count - first) % (WIDTH * FLOAT_LANES);
+    for (int64_t at = first; at < whole; at += STRETCH) {
         const int64_t end = cpu_least(at + STRETCH, whole);
         for (int i = 0; i < chains.count; i++) {
             const cpu_chain *chain = &chains.first[i];

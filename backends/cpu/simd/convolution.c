@@ -67,9 +67,10 @@ SPECIALISED void multiply_tiles(const pass *p, int64_t row, int rows, int width)
         clear_tile(sums, rows, width);
         UNROLLED
         for (int r = 0; r < rows; r++)
-            prefetch((const char *)(p->product.sums + (row + r) * p->product.sums_stride + column) +
-                         CACHE_LINE,
-                     (int64_t)width * VECTOR_BYTES);
+            cpu_fetch(
+                (const char *)(p->product.sums + (row + r) * p->product.sums_stride + column) +
+                    CACHE_LINE,
+                (int64_t)width * VECTOR_BYTES);
         UNROLLED_BY(2)
         for (int64_t k = 0; k < depth; k++) {
             float_vector line[TILE_WIDTH];

@@ -4,12 +4,10 @@
 #ifndef TENON_CPU_EXPONENTIAL_H
 #define TENON_CPU_EXPONENTIAL_H
 
+#include "../series.h"
 #include "vector.h"
 
 #define TOGETHER 4 /* the most vectors that they take */
-
-/* Adding it rounds a small number to a whole one, which the sum's low bits then hold. */
-#define ROUNDER 0x1.8p23F
 
 #define FOR_EACH_VECTOR(count) \
     UNROLLED \
@@ -39,16 +37,12 @@ SPECIALISED void bend(float_vector *r, const float c[5], int count)
 /* Turns x into exp(r), where x = n ln 2 + r. The low bits of a power are the whole number n. */
 SPECIALISED void exp_of_remainder(float_vector *x, bits_vector *powers, int count)
 {
-    /* The least greatest relative error for |r| up to ln 2 / 2. */
-    static const float terms[] = {0x1.fffffcp-2F, 0x1.555492p-3F, 0x1.5558aap-5F, 0x1.12396cp-7F,
-                                  0x1.6a5234p-10F};
-    static const float ln2[] = {-0x1.62e4p-1F, -0x1.7f7d1cp-20F};
     FOR_EACH_VECTOR (count)
-        powers[i] = (bits_vector)line_at(x[i], 0x1.715476p0F, ROUNDER);
+        powers[i] = (bits_vector)line_at(x[i], LOG2_E, ROUNDER);
     FOR_EACH_VECTOR (2 * count)
         x[i % count] = multiply_add((float_vector)powers[i % count] - ROUNDER,
-                                    broadcast_float(ln2[i / count]), x[i % count]);
-    bend(x, terms, count);
+                                    broadcast_float(minus_ln2[i / count]), x[i % count]);
+    bend(x, exp_terms, count);
     FOR_EACH_VECTOR (count)
         x[i] += 1;
 }
@@ -56,9 +50,9 @@ SPECIALISED void exp_of_remainder(float_vector *x, bits_vector *powers, int coun
 /* Subnormal results included. It does no arithmetic that underflows for the -inf of a mask. */
 SPECIALISED float_vector exp_of_any(float_vector x)
 {
-    const mask_vector matters = ~(x < -104.0F);
+    const mask_vector matters = ~(x < EXP_LEAST);
     bits_vector power;
-    x = only_where(matters, lesser_or_second(broadcast_float(89), x));
+    x = only_where(matters, lesser_or_second(broadcast_float(EXP_GREATEST), x));
     exp_of_remainder(&x, &power, 1);
     /* 2^n may be out of range, but its two halves are not. */
     const bits_vector exponents = power - (bits_vector)broadcast_float(ROUNDER) + 2 * 127;
@@ -67,9 +61,7 @@ SPECIALISED float_vector exp_of_any(float_vector x)
                       x * (float_vector)(half << 23) * (float_vector)((exponents - half) << 23));
 }
 
-/* For arguments within 86 of zero, whose results are normal, so that scaling them is exact. A lane
- * gets the bits that exp_of_any gives it. */
-#define MODERATE_EXPONENT 86.0F
+/* For arguments within MODERATE_EXPONENT of zero. A lane gets the bits that exp_of_any gives it. */
 SPECIALISED void exp_of_moderate(float_vector *x, int count)
 {
     bits_vector powers[TOGETHER];
@@ -101,18 +93,14 @@ SPECIALISED float_vector exp_of(float_vector x)
  * m / (m + 2t). Past 10 that is 1. */
 SPECIALISED void tanh_of_each(float_vector *x, int count)
 {
-    /* The least greatest relative error in p, for |r| up to ln 2 / 4. */
-    static const float terms[] = {0x1.fffffep-1F, 0x1.5554b4p-1F, 0x1.5556f6p-2F, 0x1.12254p-3F,
-                                  0x1.6b96c6p-5F};
-    const float biased = ROUNDER + 126; /* so that the low bits are the exponent of t */
     float_vector p[TOGETHER], powers[TOGETHER];
     FOR_EACH_VECTOR (count) {
-        p[i] = lesser_or_second(broadcast_float(10), magnitude_of(x[i]));
-        powers[i] = line_at(p[i], -0x1.715476p1F, biased);
+        p[i] = lesser_or_second(broadcast_float(TANH_GREATEST), magnitude_of(x[i]));
+        powers[i] = line_at(p[i], -2 * LOG2_E, TANH_ROUNDER);
     }
     FOR_EACH_VECTOR (count)
-        p[i] = multiply_add(powers[i] - biased, broadcast_float(0x1.62e43p-2F), p[i]);
-    bend(p, terms, count);
+        p[i] = multiply_add(powers[i] - TANH_ROUNDER, broadcast_float(HALF_LN2), p[i]);
+    bend(p, tanh_terms, count);
     FOR_EACH_VECTOR (count) {
         const float_vector t = (float_vector)((bits_vector)powers[i] << 23);
         const float_vector m = p[i] + (0.5F - t);

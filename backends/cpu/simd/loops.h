@@ -16,7 +16,7 @@ cpu_loop FOR_ISA(find_maths)(tn_opcode opcode, tn_dtype dtype);
 cpu_loop FOR_ISA(find_cast)(tn_dtype to, tn_dtype from);
 const cpu_fold *FOR_ISA(find_fold)(tn_opcode opcode, tn_dtype dtype);
 void FOR_ISA(run_chains)(cpu_chains chains, void *const *slots, const char *const *aheads,
-                         int ahead_count, int64_t count);
+                         int ahead_count, int64_t first, int64_t count);
 void FOR_ISA(move)(const cpu_view *to, const cpu_view *from, int64_t rows, int64_t columns,
                    int size);
 void FOR_ISA(fill)(void *to, const void *value, int64_t count, int size);

@@ -107,7 +107,7 @@ SPECIALISED bool transpose(cpu_view to, cpu_view from, int64_t rows, int64_t col
         int64_t c = cpu_least(next_column, columns - 2 * side);
         if (from.column_stride * size >= FAR_BYTES && rows * size < FAR_BYTES)
             for (int64_t ahead = c + 4 * side; ahead < c + 6 * side; ahead++)
-                prefetch(from.data + ahead * from.column_stride * size, rows * size);
+                cpu_fetch(from.data + ahead * from.column_stride * size, rows * size);
         for (int64_t next_row = 0; next_row < rows; next_row += side) {
             int64_t r = cpu_least(next_row, rows - side);
             transpose_squares(to.data + (r * to.row_stride + c) * size, to.row_stride * size,

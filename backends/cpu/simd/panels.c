@@ -99,7 +99,7 @@ SPECIALISED void multiply_strip(strip *s, int rows)
     for (; column + PRODUCT_COLUMNS <= columns; column += PRODUCT_COLUMNS) {
         fetch *f = &s->ahead;
         for (int64_t due = cpu_least(f->share, f->runs - f->done); due > 0; due--)
-            prefetch(f->data + f->stride * f->done++, f->bytes);
+            cpu_fetch(f->data + f->stride * f->done++, f->bytes);
         multiply_panel(s, column, rows, PRODUCT_VECTORS, FLOAT_LANES);
     }
     const int64_t whole = (columns - column - 1) / FLOAT_LANES;

@@ -23,7 +23,6 @@
 #include <emmintrin.h>
 #endif
 
-#define CACHE_LINE 64
 #define LANES(T) ((int64_t)(VECTOR_BYTES / sizeof(T)))
 #define FLOAT_LANES LANES(float)
 
@@ -313,13 +312,6 @@ static inline float sum_of_lanes(float_vector vector)
     for (int bytes = VECTOR_BYTES / 2; bytes >= 4; bytes /= 2)
         vector += swap_parts(vector, bytes);
     return vector[0];
-}
-
-/* Into L2. Any address will do. */
-SPECIALISED void prefetch(const char *start, int64_t bytes)
-{
-    for (int64_t at = 0; at < bytes; at += CACHE_LINE)
-        __builtin_prefetch(start + at, 0, 2);
 }
 
 /* Copies one vector past the caches. `to` is aligned to it. */

@@ -4,6 +4,7 @@
 #include <fenv.h>
 #include <float.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <tenon/settings.h>
 #include <tenon/tenon.h>
@@ -64,6 +65,49 @@ static void expect_all(tn_tensor *x, float expected)
         wrong += values[i] != expected;
     cr_assert_eq(wrong, 0);
 }
+
+#if defined(__x86_64__) && !defined(__SANITIZE_ADDRESS__)
+/* Those with no file behind them, and with these permissions. */
+static int count_mappings(const char *permissions)
+{
+    FILE *maps = fopen("/proc/self/maps", "re");
+    cr_assert_not_null(maps);
+    int count = 0;
+    for (char line[4096]; fgets(line, sizeof line, maps);)
+        count += strstr(line, permissions) && !strpbrk(line, "/[");
+    fclose(maps);
+    return count;
+}
+
+static void open_avx2(void)
+{
+    tn_device *device = NULL;
+    if (open_with_isa("avx2", &device) != TN_OK)
+        cr_skip_test("the processor lacks AVX2");
+}
+
+static void expect_a_chain_to_work(bool compiled)
+{
+    tn_scope *scope = tn_scope_open();
+    expect_all(tn_sigmoid(tn_zeros(TN_SHAPE(5000), TN_FLOAT32)), 0.5F);
+    cr_expect_eq(count_mappings(" r-xp ") > 0, compiled);
+    cr_expect_eq(count_mappings(" rwxp "), 0);
+    tn_scope_close(scope);
+}
+
+Test(native_code, is_made_for_a_chain_and_cannot_be_written, .init = open_avx2)
+{
+    expect_a_chain_to_work(true);
+}
+
+Test(native_code, is_done_without_where_the_system_forbids_it, .init = open_avx2)
+{
+    enum { SET_MDWE = 65, REFUSE_EXEC_GAIN = 1 };
+    if (prctl(SET_MDWE, REFUSE_EXEC_GAIN, 0L, 0L, 0L) != 0)
+        cr_skip_test("Linux cannot forbid it before 6.3");
+    expect_a_chain_to_work(false);
+}
+#endif
 
 Test(float_mode, the_host_rounding_is_ignored_and_kept)
 {

@@ -163,18 +163,18 @@ Test(map, chains_of_float_steps_agree_with_ref_on_zeros_infinities_and_nan)
         trial t = {0};
         draft d = {0};
         tn_number immediates[3];
-        int floats[32], count = 0;
+        int floats[48], count = 0;
         random_shape(&t, 1 + (int)random_below(2), number % 50 ? 700 : 300000);
         for (int64_t i = random_below(3); i >= 0; i--) {
             immediates[d.program.immediate_count].float32 = specials[random_below(9)];
             floats[count++] =
                 emit(&d, TN_OPCODE_IMMEDIATE, TN_FLOAT32, d.program.immediate_count++, 0, 0);
         }
-        for (int64_t i = random_below(3); i >= 0; i--) {
+        for (int64_t i = random_below(number % 8 ? 3 : 14); i >= 0; i--) {
             add_operand(&t, TN_FLOAT32, random_axes(), random_below(3));
             floats[count++] = load(&d, TN_FLOAT32);
         }
-        for (int64_t i = random_below(14); i >= 0; i--)
+        for (int64_t i = random_below(number % 8 ? 14 : 30); i >= 0; i--)
             emit_float_step(&d, floats, count++);
         store(&d, floats[count - 1]);
         for (int i = 0; i < count; i++)

@@ -73,6 +73,44 @@ Test(large, products_are_right_and_repeatable)
     expect_right_and_repeatable(by_transpose, TN_SHAPE(1, 4200), TN_SHAPE(70, 4200), TN_FLOAT32);
 }
 
+static tn_status exp_and_tanh(void *context, tn_tensor *const *inputs, tn_tensor **outputs)
+{
+    (void)context;
+    outputs[0] = tn_exp(inputs[0]);
+    outputs[1] = tn_tanh(inputs[0]);
+    return tn_status_of(outputs[1]);
+}
+
+/* A short row runs by the loop of its one opcode, and a long fused one by a chain. */
+Test(large, exp_and_tanh_have_the_same_bits_in_a_chain_as_alone)
+{
+    enum { ROWS = 1024, COLUMNS = 509 };
+    tn_scope *scope = tn_scope_open();
+    tn_tensor *x = tn_zeros(TN_SHAPE(ROWS, COLUMNS), TN_FLOAT32), *fused[2], *alone[2];
+    uint32_t *bits;
+    cr_assert_eq(tn_host_data(x, TN_ACCESS_WRITE, (void **)&bits), TN_OK);
+    for (uint32_t i = 0; i < ROWS * COLUMNS; i++) /* in order of size, and then mixed */
+        bits[i] = i < ROWS * COLUMNS / 2 ? i * 16481 : i * 2654435761U;
+    memcpy(bits, (const float[]){INFINITY, -INFINITY, -0.0F}, 3 * sizeof(float));
+    tn_graph *graph;
+    cr_assert_eq(tn_trace(exp_and_tanh, NULL, &x, 1, 2, NULL, &graph), TN_OK);
+    cr_assert_eq(tn_graph_run(graph, &x, 1, fused, 2), TN_OK, "%s", tn_last_error());
+    int64_t wrong = 0;
+    for (int64_t row = 0; row < ROWS; row++) {
+        exp_and_tanh(NULL, (tn_tensor *[]){tn_slice(x, TN_CUTS(TN_AT(row)))}, alone);
+        for (int i = 0; i < 2; i++) {
+            const float *a = bytes_of(alone[i]);
+            const float *b = bytes_of(tn_slice(fused[i], TN_CUTS(TN_AT(row))));
+            for (int c = 0; c < COLUMNS; c++)
+                wrong +=
+                    isnan(a[c]) ? !isnan(b[c]) : a[c] != b[c] || !signbit(a[c]) != !signbit(b[c]);
+        }
+    }
+    cr_expect_eq(wrong, 0);
+    tn_graph_free(graph);
+    tn_scope_close(scope);
+}
+
 /* 36 MB in and out, with rows that start anywhere in a cache line. */
 Test(large, streamed_outputs_hold_every_element)
 {
