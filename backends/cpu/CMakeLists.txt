@@ -30,7 +30,6 @@ function(tenon_cpu_add_isa name)
     target_link_libraries(tenon_cpu PRIVATE tenon_cpu_${name})
 endfunction()
 
-tenon_cpu_add_isa(baseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$")
     include(CheckLibraryExists)
     check_library_exists(mvec _ZGVdN8v_tanhf "" TENON_HAS_LIBMVEC) # glibc 2.35 and later
@@ -49,3 +48,4 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$")
         endif()
     endif()
 endif()
+tenon_cpu_add_isa(baseline)
