@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from functools import partial, update_wrapper
 from types import MethodType
@@ -117,6 +118,15 @@ def _rebuild(form: Any, tensors: Iterator[Tensor]) -> Any:
     return getattr(kind, "_make", kind)([_rebuild(item, tensors) for item in contents])
 
 
+def _tensor_count(form: Any) -> int:
+    if form is _TENSOR:
+        return 1
+    kind, contents = form
+    if kind is _Constant:
+        return 0
+    return sum(_tensor_count(item[1] if kind is dict else item) for item in contents)
+
+
 # ---- Tracing ----
 
 
@@ -150,14 +160,36 @@ def _pattern(x: Tensor, names: AxisNames) -> tuple[int | str, ...]:
     )
 
 
-def _placeholder(position: int, x: Tensor, pattern: Sequence[int | str]) -> Tensor:
+def _input_names(function: Callable[..., Any], forms: list[tuple[Any, Any]]) -> list[str]:
+    """A tensor that is a whole argument has its parameter's name. Any other is inputN."""
+    from inspect import signature
+
+    try:
+        parameters = list(signature(function).parameters.values())
+    except (TypeError, ValueError):  # some built-in functions have none
+        parameters = []
+    positional = dict(
+        enumerate(each.name for each in parameters if each.kind < each.VAR_POSITIONAL)
+    )
+    names: list[str] = []
+    for place, form in forms:
+        name = positional.get(place, place)
+        is_usable = isinstance(name, str) and re.fullmatch(r"(?!(in|out)put\d+$)\w{1,31}", name)
+        if form is _TENSOR and is_usable and name not in names:
+            names.append(name)
+        else:
+            names += [f"input{len(names) + i}" for i in range(_tensor_count(form))]
+    return names
+
+
+def _placeholder(name: str, x: Tensor, pattern: Sequence[int | str]) -> Tensor:
     if x.is_sparse:
         raise UnsupportedError("compile: a sparse tensor cannot be an argument")
     shape = [
         _core.dimension(axis, size) if isinstance(axis, str) else size
         for axis, size in zip(pattern, x.shape, strict=True)
     ]
-    return _core.placeholder(f"input{position}", shape, x)
+    return _core.placeholder(name, shape, x)
 
 
 class Compiled(Generic[Result]):
@@ -215,7 +247,7 @@ class Compiled(Generic[Result]):
         outputs: list[Tensor] = []
         _core.begin_trace()
         try:
-            inputs = map(_placeholder, range(len(examples)), examples, patterns)
+            inputs = map(_placeholder, _input_names(self._function, forms), examples, patterns)
             values = {place: _rebuild(form, inputs) for place, form in forms}
             arguments = [values.pop(place) for place in list(values) if isinstance(place, int)]
             result_form = _flatten(self._function(*arguments, **values), outputs)

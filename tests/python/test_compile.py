@@ -175,6 +175,16 @@ def test_a_saved_graph_runs_with_its_weights(tmp_path: Path) -> None:
     assert tenon.load_graph(tmp_path / "model.safetensors")(tenon.eye(2)).tolist() == [[1], [2]]
 
 
+def test_a_graphs_inputs_have_the_names_of_their_parameters() -> None:
+    def function(images: Any, pair: Any, output0: Any, *rest: Any, mask: Any) -> Any:
+        return images + pair[0] + pair[1]["k"] + output0 + rest[0] + mask
+
+    x = tenon.ones(2)
+    listing = str(tenon.compile(function).graph(x, (x, {"k": x}, 3), x, x, mask=x))
+    names = [line.split('"')[1] for line in listing.splitlines() if "= input" in line]
+    assert names == ["images", "input1", "input2", "input3", "input4", "mask"]
+
+
 def test_threads_share_a_compiled_function() -> None:
     double = tenon.compile(lambda x: x.sum() * 2)
     with ThreadPoolExecutor(4) as pool:
