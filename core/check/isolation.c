@@ -1,5 +1,6 @@
 /* A suite in child processes. Where one dies, its case fails, and the next goes on from there. */
 #include "check/runner.h"
+#include "io/file.h"
 
 #include <limits.h>
 #include <stdlib.h>

@@ -3,12 +3,10 @@
 #include "io/file.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 enum { FEWEST_RUNS = 3, MOST_RUNS = 40, VALUES_SHOWN = 64 };
 
@@ -113,20 +111,6 @@ json_t *tn_picture_json(const tn_pattern *pattern)
 }
 
 /* ---- The file's place ---- */
-
-tn_status tn_make_folder(const char *folder)
-{
-    char path[PATH_MAX];
-    if (snprintf(path, sizeof path, "%s/", folder) >= (int)sizeof path)
-        return tn_fail(TN_ERROR_FILE, "the name of the folder is too long");
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        if (mkdir(path, 0777) && errno != EEXIST)
-            return tn_fail_in(tn_fail_errno("make the folder"), path);
-        *slash = '/';
-    }
-    return TN_OK;
-}
 
 /* FNV-1a. */
 static uint32_t add_to_hash(uint32_t hash, const void *data, size_t bytes)

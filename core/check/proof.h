@@ -142,9 +142,6 @@ json_t *tn_specimen_words(const tn_specimen *specimen);
 /* NULL if nothing was wrong. */
 json_t *tn_picture_json(const tn_pattern *pattern);
 
-/* With those above it. */
-tn_status tn_make_folder(const char *folder);
-
 /* What the suites and tn_replay allow a proof. */
 #define TN_PROOF_SECONDS 20.0
 

@@ -1,6 +1,8 @@
 /* Reading a file, and replacing one in a single step. */
 #include "io/file.h"
 
+#include "base/error.h"
+
 #include <tenon/settings.h>
 
 #include <errno.h>
@@ -31,6 +33,20 @@ static tn_status check_regular(const struct stat *facts)
 }
 
 /* ---- Reading ---- */
+
+tn_status tn_make_folder(const char *folder)
+{
+    char path[PATH_MAX];
+    if (snprintf(path, sizeof path, "%s/", folder) >= (int)sizeof path)
+        return tn_fail(TN_ERROR_FILE, "the name of the folder is too long");
+    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        if (mkdir(path, 0777) && errno != EEXIST)
+            return tn_fail_in(tn_fail_errno("make the folder"), path);
+        *slash = '/';
+    }
+    return TN_OK;
+}
 
 tn_status tn_check_format_version(int64_t version, int newest)
 {

@@ -1,4 +1,4 @@
-/* Reading a file, and replacing one in a single step. No message here names the path. */
+/* Reading a file, and replacing one in a single step. Their messages name no path. */
 #ifndef TENON_IO_FILE_H
 #define TENON_IO_FILE_H
 
@@ -8,6 +8,9 @@
 
 /* Sets the message "cannot `action`: " and what errno says. */
 tn_status tn_fail_errno(const char *action);
+
+/* With those above it. It is no failure if it exists. */
+tn_status tn_make_folder(const char *folder);
 
 /* For Tenon's own formats, of which every version up to the newest is read. */
 tn_status tn_check_format_version(int64_t version, int newest);

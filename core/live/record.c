@@ -270,6 +270,8 @@ static tn_status obey_setting(void)
     }
     if (choice && tn_device_find(choice, &oracle))
         return tn_fail_in(TN_ERROR_DEVICE, "TENON_RECORD_ORACLE");
+    if (tn_make_folder(folder))
+        return tn_fail_in(TN_ERROR_FILE, "TENON_RECORD");
     for (int number = 0;; number++) {
         char path[PATH_MAX];
         snprintf(path, sizeof path, "%s/%d.record", folder, number);

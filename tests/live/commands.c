@@ -113,6 +113,11 @@ Test(commands, compare_shows_rounding_grow_until_it_flips_a_choice)
     cr_expect_eq(NUMBER_AT(report, "calls"), 182);
 }
 
+Test(commands, a_record_makes_its_folder)
+{
+    EXPECT_RUN("TENON_RECORD=new/records" WATCHED "exact && ls new/records", 0, "0.record");
+}
+
 Test(commands, compare_tells_a_fault_from_rounding_however_small_it_is)
 {
     EXPECT_RUN(WITH("faulty", "none", "compare") "--against cpu --" WATCHED "chaos", 0,
