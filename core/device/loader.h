@@ -16,6 +16,9 @@ tn_status tn_plugins_discover(void);
  * lock, so this comes after every other pthread_atfork. */
 void tn_loader_watch_for_fork(void);
 
+/* Calls `load` on each library of the search path, in order. Fails only for want of memory. */
+tn_status tn_load_search_path(tn_status (*load)(const char *path));
+
 /* Loads NAME.so from the folder tenon/optional beside the library. */
 tn_status tn_plugin_load_optional(const char *name);
 
