@@ -28,6 +28,9 @@ Test(commands, eval_takes_numbers_files_and_every_type_of_attribute)
                   0, "[0.69314718]");
     EXPECT_SCRIPT("echo 1,2 >a.csv; tenon eval linear a.csv a.csv none --table-dtype float32", 0,
                   "[[5.]]");
+    EXPECT_SCRIPT("printf '7|8\\n1,500|2\\n' >t.csv; "
+                  "tenon eval sum t.csv --skip-lines 1 --delimiter '|' --decimal-mark ,",
+                  0, "\n3.5\n");
     EXPECT_SCRIPT("tenon eval add 9007199254740992 1 --json", 0, "\"values\": 9007199254740993");
 }
 
