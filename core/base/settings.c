@@ -9,9 +9,15 @@
 #include <string.h>
 #include <strings.h>
 
-/* The newest comes first. None is freed, since callers keep the values. */
+/* None of these is freed, since callers keep the texts. A value that returns has its old one. */
+typedef struct setting_value {
+    struct setting_value *next;
+    char text[];
+} setting_value;
+
 typedef struct setting {
     struct setting *next;
+    setting_value *values; /* all that it has had */
     const char *value;
     char name[];
 } setting;
@@ -29,17 +35,41 @@ const char *tn_trim(const char *text, size_t *length)
     return text;
 }
 
-static setting *remember(const char *name, const char *value)
+static setting *find(const char *name)
 {
-    size_t name_size = strlen(name) + 1, length = value ? strlen(value) : 0;
-    value = tn_trim(value ? value : "", &length);
-    setting *entry = calloc(1, sizeof *entry + name_size + length + 1);
-    if (!entry)
+    setting *entry = settings;
+    while (entry && strcmp(entry->name, name) != 0)
+        entry = entry->next;
+    return entry;
+}
+
+static bool give_value(setting *entry, const char *text)
+{
+    size_t length = text ? strlen(text) : 0;
+    text = tn_trim(text ? text : "", &length);
+    setting_value *value = length ? entry->values : NULL;
+    while (value && (strncmp(value->text, text, length) != 0 || value->text[length]))
+        value = value->next;
+    if (length && !value) {
+        if (!(value = calloc(1, sizeof *value + length + 1)))
+            return false;
+        memcpy(value->text, text, length);
+        value->next = entry->values;
+        entry->values = value;
+    }
+    entry->value = value ? value->text : NULL;
+    return true;
+}
+
+static setting *add(const char *name, const char *value)
+{
+    size_t name_size = strlen(name) + 1;
+    setting *entry = calloc(1, sizeof *entry + name_size);
+    if (!entry || !give_value(entry, value)) {
+        free(entry);
         return NULL;
+    }
     memcpy(entry->name, name, name_size);
-    char *copy = entry->name + name_size;
-    snprintf(copy, length + 1, "%s", value);
-    entry->value = length ? copy : NULL;
     entry->next = settings;
     return settings = entry;
 }
@@ -49,13 +79,12 @@ const char *tn_setting(const char *name)
     if (!name)
         return NULL;
     pthread_mutex_lock(&lock);
-    setting *entry = settings;
-    while (entry && strcmp(entry->name, name) != 0)
-        entry = entry->next;
+    const setting *entry = find(name);
     if (!entry)
-        entry = remember(name, secure_getenv(name));
+        entry = add(name, secure_getenv(name));
+    const char *value = entry ? entry->value : secure_getenv(name);
     pthread_mutex_unlock(&lock);
-    return entry ? entry->value : secure_getenv(name);
+    return value;
 }
 
 tn_status tn_set_setting(const char *name, const char *value)
@@ -64,9 +93,10 @@ tn_status tn_set_setting(const char *name, const char *value)
         return tn_fail(TN_ERROR_ARGUMENT, "a setting's name starts with TENON_; \"%s\" does not",
                        name ? name : "");
     pthread_mutex_lock(&lock);
-    setting *entry = remember(name, value);
+    setting *entry = find(name);
+    bool is_kept = entry ? give_value(entry, value) : add(name, value) != NULL;
     pthread_mutex_unlock(&lock);
-    return entry ? TN_OK : tn_fail_host_memory(sizeof *entry);
+    return is_kept ? TN_OK : tn_fail_memory_for("a setting");
 }
 
 tn_status tn_setting_choice(const char *name, const char *const *choices, int *position)

@@ -32,6 +32,18 @@ Test(settings, the_api_wins_and_leaves_the_environment_alone)
     EXPECT_FAILURE(tn_set_setting("THREADS", "1"), TN_ERROR_ARGUMENT, "TENON_");
 }
 
+Test(settings, a_value_that_returns_takes_no_more_memory_and_old_texts_stay)
+{
+    ASSERT_OK(tn_set_setting("TENON_EXAMPLE", "once"));
+    const char *first = tn_setting("TENON_EXAMPLE");
+    ASSERT_OK(tn_set_setting("TENON_EXAMPLE", "on"));
+    cr_expect_str_eq(tn_setting("TENON_EXAMPLE"), "on");
+    ASSERT_OK(tn_set_setting("TENON_EXAMPLE", NULL));
+    cr_expect_str_eq(first, "once");
+    ASSERT_OK(tn_set_setting("TENON_EXAMPLE", " once "));
+    cr_expect_eq(tn_setting("TENON_EXAMPLE"), first);
+}
+
 Test(threads, the_default_count_follows_affinity)
 {
     cpu_set_t one;
