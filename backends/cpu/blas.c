@@ -3,9 +3,10 @@
 
 #include <cblas.h>
 #include <dlfcn.h>
+#include <errno.h>
 #include <pthread.h>
 #include <semaphore.h>
-#include <stdio.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,13 +15,13 @@
 #define CARRIED_LIBRARY "libopenblas-tenon.so.0"
 
 static struct {
-    pthread_once_t once;
-    char failure[512]; /* empty if the library is open */
+    pthread_mutex_t opening;
+    atomic_bool is_open;
     __typeof__(cblas_sgemm) *sgemm;
     __typeof__(cblas_dgemm) *dgemm;
     unsigned caller_limit;
     sem_t callers;
-} blas = {.once = PTHREAD_ONCE_INIT};
+} blas = {.opening = PTHREAD_MUTEX_INITIALIZER};
 
 #define FIND(library, name) ((__typeof__(name) *)dlsym(library, #name))
 
@@ -37,29 +38,42 @@ static unsigned find_caller_limit(void *library)
     return limit ? (unsigned)cpu_greatest(strtol(limit + strlen(key), NULL, 10), 1) : 1;
 }
 
-/* Also after fork, whose child has none of the callers that the parent had. */
-static void admit_callers(void)
+/* A child of fork has none of the threads that were opening it, or calling it. */
+static void forget_other_threads(void)
 {
+    pthread_mutex_init(&blas.opening, NULL);
     sem_init(&blas.callers, 0, blas.caller_limit);
 }
 
-static void open_library(void)
+__attribute__((constructor)) static void watch_for_fork(void)
+{
+    pthread_atfork(NULL, NULL, forget_other_threads);
+}
+
+static tn_status fail_to_open(const char *reason)
+{
+    return tn_fail(TN_ERROR_DEVICE,
+                   "cpu: this matrix product needs OpenBLAS, which cannot be opened (%s); install "
+                   "its pthread build, on Debian libopenblas0-pthread",
+                   reason);
+}
+
+static tn_status open_library(void)
 {
     void *library = dlopen(CARRIED_LIBRARY, RTLD_NOW | RTLD_LOCAL);
     const bool shared_with_host = !library && dlopen(LIBRARY, RTLD_NOW | RTLD_NOLOAD);
+    errno = 0;
     if (!library)
         library = dlopen(LIBRARY, RTLD_NOW | RTLD_LOCAL);
-    if (!library) {
-        snprintf(blas.failure, sizeof blas.failure, "%s", dlerror());
-        return;
-    }
+    if (!library && errno == ENOMEM)
+        return tn_fail(TN_ERROR_MEMORY, "cpu: out of host memory to open OpenBLAS (%s)", dlerror());
+    if (!library)
+        return fail_to_open(dlerror());
     blas.sgemm = FIND(library, cblas_sgemm);
     blas.dgemm = FIND(library, cblas_dgemm);
     __typeof__(openblas_set_num_threads) *set_threads = FIND(library, openblas_set_num_threads);
-    if (!blas.sgemm || !blas.dgemm || !set_threads) {
-        snprintf(blas.failure, sizeof blas.failure, LIBRARY " lacks some of its functions");
-        return;
-    }
+    if (!blas.sgemm || !blas.dgemm || !set_threads)
+        return fail_to_open(LIBRARY " lacks some of its functions");
     set_threads(1);
 
     /* Loading started threads that spin before they sleep. They start again if anyone asks for
@@ -69,19 +83,20 @@ static void open_library(void)
         stop_threads();
 
     blas.caller_limit = find_caller_limit(library);
-    admit_callers();
-    pthread_atfork(NULL, NULL, admit_callers);
+    sem_init(&blas.callers, 0, blas.caller_limit);
+    atomic_store(&blas.is_open, true);
+    return TN_OK;
 }
 
+/* A failure is not kept: it may have been a shortage of memory or of file descriptors. */
 tn_status cpu_blas_open(void)
 {
-    pthread_once(&blas.once, open_library);
-    if (!blas.failure[0])
+    if (atomic_load(&blas.is_open))
         return TN_OK;
-    return tn_fail(TN_ERROR_DEVICE,
-                   "cpu: this matrix product needs OpenBLAS, which cannot be opened (%s); install "
-                   "its pthread build, on Debian libopenblas0-pthread",
-                   blas.failure);
+    pthread_mutex_lock(&blas.opening);
+    tn_status status = atomic_load(&blas.is_open) ? TN_OK : open_library();
+    pthread_mutex_unlock(&blas.opening);
+    return status;
 }
 
 /* BLAS's leading dimension if the rows are contiguous and do not overlap, and otherwise 0. */

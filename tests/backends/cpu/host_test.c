@@ -5,6 +5,7 @@
 #include <float.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <tenon/settings.h>
 #include <tenon/tenon.h>
@@ -167,6 +168,19 @@ Test(process, work_goes_on_after_fork, .timeout = 60)
     cr_assert_eq(waitpid(child, &status, 0), child);
     cr_assert_eq(status, 0);
     cr_assert(large_product_is_right());
+}
+
+Test(process, openblas_is_opened_again_after_a_failure)
+{
+    tn_device *device;
+    struct rlimit files;
+    cr_assert_eq(tn_device_find("cpu", &device), TN_OK);
+    cr_assert_eq(getrlimit(RLIMIT_NOFILE, &files), 0);
+    cr_assert_eq(setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, files.rlim_max}), 0);
+    const bool works_with_no_files = large_product_is_right();
+    cr_assert_eq(setrlimit(RLIMIT_NOFILE, &files), 0);
+    cr_assert(!works_with_no_files && strstr(tn_last_error(), "OpenBLAS"), "%s", tn_last_error());
+    cr_expect(large_product_is_right(), "%s", tn_last_error());
 }
 
 static int count_threads(void)
