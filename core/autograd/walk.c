@@ -1,5 +1,4 @@
-/* The walk over the graph. It changes no node, so threads may walk the same ones at once, and it
- * does not recurse. */
+/* The walk over the graph. Threads may walk the same nodes at once, and it does not recurse. */
 #include "autograd/autograd.h"
 
 #include <stdlib.h>
@@ -146,9 +145,15 @@ static tn_status step(walk *w, const visit *v)
         reached |= grads[i] != NULL;
     if (!reached || !wanted)
         return TN_OK;
+    if (!tn_node_begin_reading(node))
+        return tn_fail(TN_ERROR_AUTOGRAD,
+                       "the gradient of %s: the tensors that it saved were freed by "
+                       "tn_release_saved",
+                       node->op->def.name);
     tn_scope *scope = tn_scope_open();
     tn_status status = node->custom ? step_custom(w, node, grads) : step_op(w, node, grads, wanted);
     tn_scope_close(scope);
+    tn_node_end_reading(node);
     for (int i = 0; !v->target && i < node->output_count; i++) {
         tn_release(grads[i]);
         grads[i] = NULL;
@@ -215,6 +220,20 @@ tn_status tn_walk_to_parameters(const tn_roots *roots,
     for (size_t i = 0; !status && i < w.count; i++)
         if (w.visits[i].target && w.grads[w.visits[i].first_grad])
             status = collect(w.visits[i].node, w.grads[w.visits[i].first_grad], context);
+    finish(&w);
+    return status;
+}
+
+tn_status tn_release_saved(tn_tensor *x)
+{
+    if (tn_failed(x))
+        return tn_status_of(x);
+    if (tn_this_thread.tracer)
+        return TN_OK;
+    walk w = {0};
+    tn_status status = survey(&w, &(tn_roots){&x, NULL, 1}, 0);
+    for (size_t i = 0; !status && i < w.count; i++)
+        tn_node_release_saved(w.visits[i].node);
     finish(&w);
     return status;
 }

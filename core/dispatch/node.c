@@ -26,6 +26,46 @@ static void destroy(tn_history *history)
     }
 }
 
+enum { RELEASED = 1, READER = 2 };
+
+static void free_saved(tn_node *node)
+{
+    for (int i = 0; i < node->input_count + node->output_count; i++) {
+        tn_tensor *x = node->saved[i].tensor;
+        node->saved[i].tensor = NULL; /* first, for a child that is forked in between */
+        tn_release(x);
+    }
+    if (node->custom)
+        node->custom->release_saved(node->custom);
+}
+
+bool tn_node_begin_reading(tn_node *node)
+{
+    int readers = atomic_load(&node->readers);
+    while (!(readers & RELEASED))
+        if (atomic_compare_exchange_weak(&node->readers, &readers, readers + READER))
+            return true;
+    return false;
+}
+
+void tn_node_end_reading(tn_node *node)
+{
+    if (atomic_fetch_sub(&node->readers, READER) == READER + RELEASED)
+        free_saved(node);
+}
+
+void tn_node_release_saved(tn_node *node)
+{
+    if (!tn_node_begin_reading(node))
+        return;
+    bool holds_memory = node->custom != NULL;
+    for (int i = 0; i < node->input_count + node->output_count; i++)
+        holds_memory |= node->saved[i].tensor && node->saved[i].tensor->storage;
+    if (holds_memory)
+        atomic_fetch_or(&node->readers, RELEASED);
+    tn_node_end_reading(node);
+}
+
 static tn_node *new_node(int input_count, int output_count, int attribute_count)
 {
     size_t saved = (size_t)input_count + (size_t)output_count;

@@ -20,6 +20,7 @@ typedef struct tn_custom_node {
     /* As tn_step_back. It may leave a gradient NULL. */
     tn_status (*step_back)(struct tn_custom_node *custom, tn_tensor *const *grads,
                            tn_tensor **gradients);
+    void (*release_saved)(struct tn_custom_node *custom);
     void (*destroy)(struct tn_custom_node *custom);
 } tn_custom_node;
 
@@ -33,6 +34,7 @@ struct tn_node {
     tn_attribute *attributes;
     tn_tensor *grad;       /* a parameter's */
     tn_memory_kind memory; /* of that gradient */
+    atomic_int readers;    /* of what it saved: twice their number, plus 1 once that is released */
     tn_custom_node *custom;
     tn_node *next_to_free;
     tn_saved saved[]; /* the inputs, then the outputs */
@@ -59,6 +61,13 @@ static inline bool tn_base_needs_grad(const tn_tensor *x)
 
 /* Gives the call's float outputs, which nobody else has yet, a node. */
 tn_status tn_record(const tn_op_call *call);
+
+/* A walk reads what a node saved only between these two. The first is false if that is gone. */
+bool tn_node_begin_reading(tn_node *node);
+void tn_node_end_reading(tn_node *node);
+
+/* Frees what it saved once no walk is reading that. One that holds no memory stays as it is. */
+void tn_node_release_saved(tn_node *node);
 
 /* It saves nothing, and lives once a tensor has it for a history. NULL if there is no memory. */
 tn_node *tn_new_custom_node(const tn_op *op, tn_custom_node *custom, tn_tensor *const *inputs,

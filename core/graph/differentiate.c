@@ -204,11 +204,17 @@ static tn_status step_back(tn_custom_node *custom, tn_tensor *const *given, tn_t
     return status ? tn_fail_in(status, "the gradient of a graph") : TN_OK;
 }
 
+static void release_saved(tn_custom_node *custom)
+{
+    graph_node *node = (graph_node *)custom;
+    while (node->saved_count > 0)
+        tn_storage_release(node->saved[--node->saved_count].storage);
+}
+
 static void destroy(tn_custom_node *custom)
 {
     graph_node *node = (graph_node *)custom;
-    for (int i = 0; i < node->saved_count; i++)
-        tn_storage_release(node->saved[i].storage);
+    release_saved(custom);
     tn_plan_release(node->plan);
     tn_graph_release(node->graph);
     free(node);
@@ -221,7 +227,7 @@ tn_status tn_attach_history(tn_graph *graph, tn_graph_plan *plan, const tn_bindi
     graph_node *own = malloc(sizeof *own + (size_t)forward->home_count * sizeof(saved_buffer));
     if (!own)
         return tn_fail_host_memory(sizeof *own);
-    *own = (graph_node){{step_back, destroy}, graph, plan, 0};
+    *own = (graph_node){{step_back, release_saved, destroy}, graph, plan, 0};
     atomic_fetch_add(&graph->references, 1);
     atomic_fetch_add(&plan->references, 1);
     for (int i = 0; i < forward->home_count; i++) {

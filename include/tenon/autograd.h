@@ -23,6 +23,11 @@ TN_API tn_status tn_backward(tn_tensor *loss);
 /* The same for an output of any shape, given the gradient with respect to it. */
 TN_API tn_status tn_backward_with(tn_tensor *output, tn_tensor *cotangent);
 
+/* Frees the tensors that the ops behind `x` saved for their gradients. A later backward pass
+ * through such an op fails. It is for a loss that is kept after its step. In a trace it does
+ * nothing. */
+TN_API tn_status tn_release_saved(tn_tensor *x);
+
 /* The gradient that a parameter has collected; an error if it has none. */
 TN_API tn_tensor *tn_grad_of(tn_tensor *parameter);
 /* Whether it has one; false for a tensor that is no parameter. */

@@ -26,6 +26,13 @@ static PyObject *backward(PyObject *arguments)
     return status_result(status);
 }
 
+static PyObject *release_saved(PyObject *arguments)
+{
+    tn_tensor *output;
+    return parse(arguments, "O&", as_tensor, &output) ? status_result(tn_release_saved(output))
+                                                      : NULL;
+}
+
 /* (output, inputs, cotangent, create_graph) */
 static PyObject *grad(PyObject *arguments)
 {
@@ -52,8 +59,6 @@ static PyObject *grad(PyObject *arguments)
     return result;
 }
 
-const function autograd_functions[] = {{"set_grad_mode", set_grad_mode},
-                                       {"grad_mode", grad_mode},
-                                       {"backward", backward},
-                                       {"grad", grad},
-                                       {0}};
+const function autograd_functions[] = {
+    {"set_grad_mode", set_grad_mode}, {"grad_mode", grad_mode}, {"backward", backward},
+    {"release_saved", release_saved}, {"grad", grad},           {0}};

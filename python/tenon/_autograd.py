@@ -64,10 +64,15 @@ def _cotangent(output: Tensor, given: ArrayLike) -> Tensor | None:
     return asarray(given, output.dtype, device=output.device)
 
 
-def backward(output: Tensor, gradient: ArrayLike = None) -> None:
-    """Adds to the `grad` of every parameter behind the tensor. `gradient` is that of the tensor
-    itself, and is needed unless it has one element."""
+def backward(output: Tensor, gradient: ArrayLike = None, retain_graph: bool = False) -> None:
+    """Adds to the `grad` of every parameter behind the tensor.
+
+    `gradient` is that of the tensor itself, and is needed unless it has one element. The tensors
+    that ops saved for the pass are then freed, unless `retain_graph` keeps them for another.
+    """
     _core.backward(output, _cotangent(output, gradient))
+    if not retain_graph:
+        _core.release_saved(output)
 
 
 def grad(

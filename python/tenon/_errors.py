@@ -103,6 +103,7 @@ _PYTHON_FORMS = {
     " tn_parameter": " requires_grad_()",
     " tn_backward_with": " backward(gradient)",
     " tn_backward": " backward()",
+    " tn_release_saved": " an earlier backward(); give that one retain_graph=True",
     " tn_plugin_load": " tenon.load_plugin",
     "; set may_copy": "; allow a copy",
     "(tn_slice_update, tn_move, tn_add)": "(tenon.slice_update, tenon.where, x + y)",

@@ -70,9 +70,11 @@ class Optimizer:
         """Forgets the parameters' gradients."""
         self._call(_core.zero_grad)
 
-    def backward(self, loss: Tensor, parts: int = 1) -> None:
+    def backward(self, loss: Tensor, parts: int = 1, retain_graph: bool = False) -> None:
         """`loss.backward()`, times the loss scale and over the number of parts of a batch."""
         self._call(_core.optimizer_backward, loss, parts)
+        if not retain_graph:
+            _core.release_saved(loss)
 
     def step(self) -> None:
         """Updates, in place, each parameter that has a gradient."""

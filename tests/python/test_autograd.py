@@ -1,5 +1,6 @@
 """Gradients, grad mode, and writes."""
 
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy
@@ -30,6 +31,29 @@ def test_gradients_collect_until_they_are_cleared() -> None:
     assert x.grad is None
     with pytest.raises(tenon.Error, match="needs a cotangent"):
         (3 * x).backward()
+
+
+def test_a_second_pass_needs_retain_graph() -> None:
+    x = parameter(1.0, 2.0)
+    loss = (x * x).sum()
+    loss.backward(retain_graph=True)
+    tenon.optim.SGD([x], lr=1).backward(loss, retain_graph=True)
+    loss.backward()
+    with pytest.raises(tenon.Error, match=r"multiply.*retain_graph=True"):
+        loss.backward()
+    assert gradient_of(x) == [6, 12]
+
+
+@pytest.mark.parametrize("by_optimizer", [False, True])
+def test_a_loss_that_is_kept_lets_its_batch_go(by_optimizer: bool) -> None:
+    x = parameter(1.0, 2.0)
+    batch = numpy.ones(2, "float32")
+    watched = weakref.ref(batch)
+    loss = (x * tenon.from_dlpack(batch)).sum()
+    del batch
+    assert watched() is not None
+    (tenon.optim.SGD([x], lr=1).backward if by_optimizer else tenon.Tensor.backward)(loss)
+    assert watched() is None and loss.item() == 3
 
 
 def test_grad_gives_a_tuple_of_any_order_and_stores_nothing() -> None:

@@ -70,7 +70,9 @@ def test_a_hundred_thousand_steps_do_not_grow_in_memory() -> None:
     assert int(run_python(program, TENON_THREADS="1")) < 100_000  # a byte a step
 
 
-@pytest.mark.parametrize("call", ["x @ x", "tenon.exp(x)", "loss.backward()", "compiled(x)"])
+@pytest.mark.parametrize(
+    "call", ["x @ x", "tenon.exp(x)", "loss.backward(retain_graph=True)", "compiled(x)"]
+)
 def test_other_threads_run_during_a_long_call(call: str) -> None:
     """With no timed switches, the other thread runs only if this one gives the GIL up."""
     x = tenon.ones((300, 300)).requires_grad_()

@@ -208,7 +208,7 @@ static void take_gradients(void)
 static void differentiate(int variant)
 {
     switch (variant) {
-        CASE(0, note(tn_backward(total(any_parameter()))));
+        CASE(0, note(below(4) ? tn_backward(total(any_parameter())) : tn_release_saved(X)));
         CASE(1, note(tn_backward_with(any_parameter(), X)));
         CASE(2, keep(tn_grad_of(any_parameter())));
         CASE(3, note(tn_set_grad(any_parameter(), X)));

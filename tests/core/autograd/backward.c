@@ -135,6 +135,60 @@ Test(backward, a_changed_saved_tensor_fails_by_name_and_no_gradient_is_stored)
     ASSERT_OK(tn_backward(harmless));
 }
 
+static int64_t bytes_in_use(void)
+{
+    tn_device_stats stats;
+    ASSERT_OK(tn_device_get_stats(NULL, &stats));
+    return stats.bytes_in_use;
+}
+
+static tn_status squared_thrice(void *context, tn_tensor *const *inputs, tn_tensor **outputs)
+{
+    (void)context;
+    outputs[0] = total(tn_square(tn_square(tn_square(inputs[0]))));
+    return tn_release_saved(outputs[0]); /* which does nothing in a trace */
+}
+
+Test(backward, released_tensors_give_their_memory_back_and_are_missed_by_name)
+{
+    enum { COUNT = 1 << 14 };
+    tn_tensor *x = tn_parameter(tn_ones(TN_SHAPE(COUNT), TN_FLOAT32));
+    tn_graph *graph;
+    ASSERT_OK(tn_trace(squared_thrice, NULL, &x, 1, 1, NULL, &graph));
+    for (int compiled = 0; compiled < 2; compiled++) {
+        tn_scope *scope = tn_scope_open();
+        tn_tensor *loss =
+            tn_scope_return(scope, compiled ? tn_graph_call(graph, &x, 1)
+                                            : total(tn_square(tn_square(tn_square(x)))));
+        ASSERT_OK(tn_backward(loss));
+        const int64_t before = bytes_in_use();
+        ASSERT_OK(tn_release_saved(loss));
+        ASSERT_OK(tn_release_saved(loss));
+        cr_expect_geq(before - bytes_in_use(), COUNT * (int64_t)sizeof(float));
+        EXPECT_FAILURE(tn_backward(loss), TN_ERROR_AUTOGRAD, compiled ? "graph" : "square",
+                       "tn_release_saved");
+        EXPECT_VALUES(loss, COUNT);
+        EXPECT_VALUES(total(tn_grad_of(x)), 8.0 * COUNT * (1 + compiled));
+    }
+    tn_graph_free(graph);
+}
+
+Test(backward, ops_that_save_no_values_are_walked_again_after_a_release)
+{
+    tn_tensor *x = tn_parameter(counting(TN_SHAPE(2, 2)));
+    tn_tensor *row = tn_slice(tn_matrix_transpose(tn_add(x, x)), TN_CUTS(TN_RANGE(0, 1)));
+    tn_tensor *shared = tn_reshape(row, TN_SHAPE(2));
+    for (int pass = 0; pass < 2; pass++) {
+        tn_tensor *loss = total(tn_square(shared));
+        ASSERT_OK(tn_backward(loss));
+        ASSERT_OK(tn_release_saved(loss));
+    }
+    EXPECT_VALUES(tn_grad_of(x), 0, 0, 32, 0);
+    ASSERT_OK(tn_release_saved(x));
+    ASSERT_OK(tn_release_saved(tn_scalar(1)));
+    EXPECT_FAILURE(tn_release_saved(NULL), TN_ERROR_ARGUMENT, "NULL");
+}
+
 Test(backward, a_write_that_would_lose_a_gradient_is_refused)
 {
     tn_tensor *x = tn_parameter(VECTOR(TN_FLOAT32, 1, 2)), *plain = VECTOR(TN_FLOAT32, 0, 0);
