@@ -47,6 +47,8 @@ tn_status tn_graph_run(tn_graph *graph, tn_tensor *const *inputs, int input_coun
         outputs[i] = has_run ? tn_adopt(results[i]) : tn_error(status);
         status = status ? status : tn_status_of(outputs[i]);
     }
+    if (has_run && status)
+        tn_error_append("; the run was done, so a training step has updated its parameters");
     free(results);
     return status;
 }

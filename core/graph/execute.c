@@ -111,6 +111,29 @@ static tn_status run_step(const tn_tape *tape, const tn_step *step, bool watched
     return status;
 }
 
+static bool writes_in_place(const tn_tape *tape, const tn_step *step)
+{
+    for (int i = step->input_count; !step->constant && i < tn_use_count(step); i++) {
+        tn_role role = tape->buffers[step->uses[i].buffer].role;
+        if (role == TN_ROLE_BOUND || role == TN_ROLE_FIXED)
+            return true;
+    }
+    return false;
+}
+
+/* A run has its buffers before it starts, but kernels and their working memory come on the way. */
+static tn_status fail_after(const tn_tape *tape, int steps_run, tn_status status)
+{
+    int writes = 0;
+    for (int position = 0; position < steps_run; position++)
+        writes += writes_in_place(tape, tape->steps[position]);
+    if (writes)
+        tn_error_append("; %d of the run's writes in place were done, so a training step may have "
+                        "updated some of its parameters",
+                        writes);
+    return status;
+}
+
 static tn_status run_steps(const tn_routine *routine)
 {
     for (int position = 0; position < routine->tape.step_count; position++) {
@@ -120,8 +143,9 @@ static tn_status run_steps(const tn_routine *routine)
         tn_status status =
             run_step(&routine->tape, step, tn_is_intercepted() && tn_is_watched(step));
         if (status)
-            return tn_fail(status, "step %d (%s): %s", position, tn_name_step(step).text,
-                           tn_last_error());
+            return fail_after(&routine->tape, position,
+                              tn_fail(status, "step %d (%s): %s", position, tn_name_step(step).text,
+                                      tn_last_error()));
     }
     return TN_OK;
 }
@@ -198,7 +222,8 @@ tn_status tn_routine_run(tn_graph *graph, tn_routine *routine, tn_tensor *const 
             atomic_fetch_add(&buffer->storage->version, 1);
     }
     tn_scope *scope = tn_scope_open();
-    status = status ? status : give_outcomes(routine, outcomes);
+    if (!status && (status = give_outcomes(routine, outcomes)))
+        fail_after(&routine->tape, routine->tape.step_count, status);
     tn_scope_close(scope);
     return status;
 }

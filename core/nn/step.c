@@ -194,7 +194,9 @@ static tn_status take_step(const tn_optimizer *optimizer, tn_tensor **grads)
         clip_values(optimizer, grads);
     status = update_groups(optimizer, grads, norm ? gradient_factor(optimizer, norm) : NULL);
     tn_tensor *steps = optimizer->numbers[TN_STEPS];
-    return status ? status : tn_assign(steps, tn_add(steps, tn_scalar(1)));
+    if (status || (status = tn_assign(steps, tn_add(steps, tn_scalar(1)))))
+        tn_error_append("; the step may have updated some of its parameters");
+    return status;
 }
 
 tn_status tn_optimizer_step(tn_optimizer *optimizer)

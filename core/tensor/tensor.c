@@ -182,12 +182,12 @@ tn_tensor *tn_error(tn_status status)
 {
     size_t size = strlen(tn_last_error()) + 1;
     tn_tensor *x = new_handle(TN_FORM_ERROR, TN_DTYPE_DEFAULT, NULL, size);
-    if (x) {
-        tn_layout_contiguous(&x->layout, &TN_RANK0);
-        x->count = 0;
-        x->error.status = status ? status : TN_ERROR_ARGUMENT;
-        x->error.message = memcpy(x + 1, tn_last_error(), size);
-    }
+    if (!x)
+        return &out_of_memory; /* the message stays, for a caller that returns the status too */
+    tn_layout_contiguous(&x->layout, &TN_RANK0);
+    x->count = 0;
+    x->error.status = status ? status : TN_ERROR_ARGUMENT;
+    x->error.message = memcpy(x + 1, tn_last_error(), size);
     return tn_adopt(x);
 }
 
