@@ -46,7 +46,9 @@ cublasStatus_t cublasCreate(cublasHandle_t *handle)
 {
     if (!handle || EMULATOR_CALL(cudaSuccess) != cudaSuccess)
         return CUBLAS_STATUS_NOT_INITIALIZED;
-    *handle = calloc(1, sizeof **handle);
+    emulator_enter();
+    *handle = emulator_new_thing(sizeof **handle);
+    emulator_leave(cudaSuccess);
     if (!*handle)
         return CUBLAS_STATUS_ALLOC_FAILED;
     (*handle)->device = emulator_current_device();
@@ -57,7 +59,9 @@ cublasStatus_t cublasDestroy(cublasHandle_t handle)
 {
     if (!handle)
         return CUBLAS_STATUS_NOT_INITIALIZED;
-    free(handle);
+    emulator_enter();
+    emulator_free_thing(handle);
+    emulator_leave(cudaSuccess);
     return CUBLAS_STATUS_SUCCESS;
 }
 

@@ -70,12 +70,12 @@ static void destroy(cudaLibrary_t library)
     for (int device = 0; device < EMULATOR_MAX_DEVICES; device++)
         module_unload(&library->modules[device]);
     image_clear(&library->image);
-    free(library);
+    emulator_free_thing(library);
 }
 
 static cudaError_t load(cudaLibrary_t *loaded, const void *code)
 {
-    cudaLibrary_t library = calloc(1, sizeof *library);
+    cudaLibrary_t library = emulator_new_thing(sizeof *library);
     if (!library)
         return cudaErrorMemoryAllocation;
     cudaError_t error = read_image(code, &library->image);

@@ -126,16 +126,16 @@ static void discard(allocation *found)
 {
     tdelete(found, &tree, compare);
     munmap(found->mapping, found->mapping_size);
-    free(found);
+    (found->freed ? free : emulator_free_thing)(found);
 }
 
 static allocation *map(size_t size, int device)
 {
     size_t page = (size_t)getpagesize(), mapping_size = round_up(size, page) + 2 * page;
-    allocation *fresh = size < SIZE_MAX / 2 ? malloc(sizeof *fresh) : NULL;
+    allocation *fresh = size < SIZE_MAX / 2 ? emulator_new_thing(sizeof *fresh) : NULL;
     char *mapping = fresh ? mmap(NULL, mapping_size, PROT_NONE, MAPPING_FLAGS, -1, 0) : MAP_FAILED;
     if (mapping == MAP_FAILED) {
-        free(fresh);
+        emulator_free_thing(fresh);
         return NULL;
     }
     /* It ends at the guard page, as nearly as CUDA's alignment allows. */
@@ -176,6 +176,7 @@ static void quarantine(allocation *found)
     static unsigned next;
     memory_close_all();
     found->freed = true;
+    emulator_supply_now()->things--;
     (void)mmap(found->mapping, found->mapping_size, PROT_NONE, MAPPING_FLAGS | MAP_FIXED, -1, 0);
     if (ring[next])
         discard(ring[next]);

@@ -28,6 +28,10 @@ int emulator_current_device(void);
 /* NULL until this thread has used a device. */
 void *emulator_current_context(void);
 
+/* Under the lock: the zeroed record of one of emulator_supply's things, or NULL; and its end. */
+void *emulator_new_thing(size_t size);
+void emulator_free_thing(void *thing);
+
 /* Does one piece of work. An error is sticky. */
 typedef cudaError_t emulator_work(void *payload, int device);
 

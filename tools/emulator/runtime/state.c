@@ -6,9 +6,11 @@
 #include "threads/signals.h"
 
 #include <pthread.h>
+#include <stdlib.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static emulator_settings settings;
+static emulator_supply supply;
 static cudaError_t start_error;
 static cudaError_t sticky_errors[EMULATOR_MAX_DEVICES];
 
@@ -55,13 +57,14 @@ cudaError_t emulator_enter(void)
 {
     ensure_started();
     pthread_mutex_lock(&lock);
-    has_context = true;
+    has_context = supply.is_in_call = true;
     return emulator_entry_error();
 }
 
 cudaError_t emulator_leave(cudaError_t error)
 {
     memory_close_all();
+    supply.is_in_call = false;
     pthread_mutex_unlock(&lock);
     return emulator_keep_error(error);
 }
@@ -86,6 +89,24 @@ emulator_activity *emulator_activity_so_far(void)
 {
     static emulator_activity activity;
     return &activity;
+}
+
+emulator_supply *emulator_supply_now(void)
+{
+    return &supply;
+}
+
+void *emulator_new_thing(size_t size)
+{
+    void *thing = !supply.grants || supply.grants() ? calloc(1, size) : NULL;
+    supply.things += thing != NULL;
+    return thing;
+}
+
+void emulator_free_thing(void *thing)
+{
+    supply.things -= thing != NULL;
+    free(thing);
 }
 
 cudaError_t *device_sticky_error(int device)

@@ -165,7 +165,7 @@ static cudaError_t create_stream(cudaStream_t *created, unsigned flags)
 {
     if (!created || flags > cudaStreamNonBlocking)
         return cudaErrorInvalidValue;
-    *created = malloc(sizeof **created);
+    *created = emulator_new_thing(sizeof **created);
     if (!*created)
         return cudaErrorMemoryAllocation;
     **created = (stream_queue){streams, emulator_current_device(), .blocking = !flags};
@@ -179,7 +179,7 @@ static cudaError_t destroy_stream(cudaStream_t stream)
         return cudaErrorInvalidResourceHandle;
     cudaError_t error = run_until(stream, last_sequence);
     *stream_link(stream) = stream->next;
-    free(stream);
+    emulator_free_thing(stream);
     return error;
 }
 
@@ -241,7 +241,7 @@ static cudaError_t enqueue_wait(cudaStream_t stream, mark place)
 
 static cudaError_t create_event(cudaEvent_t *created)
 {
-    *created = malloc(sizeof **created);
+    *created = emulator_new_thing(sizeof **created);
     if (!*created)
         return cudaErrorMemoryAllocation;
     **created = (event_record){.next = events, .device = emulator_current_device()};
@@ -252,7 +252,7 @@ static cudaError_t create_event(cudaEvent_t *created)
 static cudaError_t destroy_event(cudaEvent_t event)
 {
     *event_link(event) = event->next;
-    free(event);
+    emulator_free_thing(event);
     return cudaSuccess;
 }
 
