@@ -89,12 +89,14 @@ bool cuda_cache_read(const char *shelf, const char *key, cuda_image *image)
     int file = entry_path(shelf, key, path) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
     if (file < 0)
         return false;
-    bool found = read_entry(file, key, image);
+    errno = 0;
+    bool found = read_entry(file, key, image), lacks_memory = !found && errno == ENOMEM;
     if (found)
         futimens(file, NULL);
     close(file);
-    if (!found)
+    if (!found && !lacks_memory)
         tn_log_message(TN_LOG_INFO, "cuda: %s is damaged or not ours; compiling afresh", path);
+    errno = lacks_memory ? ENOMEM : 0;
     return found;
 }
 

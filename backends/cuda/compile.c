@@ -5,6 +5,7 @@
 
 #include <tenon/settings.h>
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -78,11 +79,18 @@ static nvrtcResult take_image(bool as_ptx, nvrtcProgram program, cuda_image *ima
     return result;
 }
 
+static tn_status fail_for_memory(void)
+{
+    return tn_fail(TN_ERROR_MEMORY, "no host memory to compile a CUDA kernel");
+}
+
 tn_status cuda_compile(const cuda_target *target, const char *source, cuda_image *image,
                        cuda_report *report)
 {
     nvrtcProgram program = NULL;
     nvrtcResult result = nvidia.nvrtcCreateProgram(&program, source, "tenon.cu", 0, NULL, NULL);
+    if (result == NVRTC_ERROR_OUT_OF_MEMORY)
+        return fail_for_memory();
     if (result != NVRTC_SUCCESS)
         return tn_fail(TN_ERROR_DEVICE, "NVRTC cannot start: %s",
                        nvidia.nvrtcGetErrorString(result));
@@ -91,7 +99,9 @@ tn_status cuda_compile(const cuda_target *target, const char *source, cuda_image
         result = take_image(target->is_virtual, program, image);
 
     tn_status status = TN_OK;
-    if (result != NVRTC_SUCCESS) {
+    if (result == NVRTC_ERROR_OUT_OF_MEMORY) {
+        status = fail_for_memory();
+    } else if (result != NVRTC_SUCCESS) {
         char *log = log_of(program);
         status = tn_fail(TN_ERROR_DEVICE, "NVRTC cannot compile a kernel for sm_%d: %s\n%s",
                          target->architecture, nvidia.nvrtcGetErrorString(result), log ? log : "");
@@ -113,10 +123,14 @@ tn_status cuda_image_of(const cuda_target *target, const char *source, bool afre
     if (asprintf(&key, "NVRTC %d, %s %d, %s %s %s\n%s", target->nvrtc_version,
                  target->is_virtual ? "PTX" : "CUBIN", target->architecture, LANGUAGE_OPTIONS,
                  source) < 0)
-        return tn_fail(TN_ERROR_MEMORY, "no host memory to compile a CUDA kernel");
+        return fail_for_memory();
 
     tn_status status = TN_OK;
-    if (afresh || !cuda_cache_read(shelf, key, image)) {
+    errno = 0;
+    bool is_cached = !afresh && cuda_cache_read(shelf, key, image);
+    if (!is_cached && errno == ENOMEM) {
+        status = tn_fail(TN_ERROR_MEMORY, "no host memory to read a compiled CUDA kernel");
+    } else if (!is_cached) {
         tn_log_message(TN_LOG_DEBUG, "cuda: compiling a kernel for sm_%d", target->architecture);
         status = cuda_compile(target, source, image, NULL);
         if (status == TN_OK)

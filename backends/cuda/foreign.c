@@ -42,7 +42,8 @@ static tn_status load(cuda_device *device, const char *text, bool afresh, foreig
     }
     free(image.bytes);
     status = cuda_check(error, "load a kernel");
-    return afresh ? status : load(device, text, true, f); /* the cache may have been at fault */
+    bool cache_may_be_at_fault = !afresh && status == TN_ERROR_DEVICE;
+    return cache_may_be_at_fault ? load(device, text, true, f) : status;
 }
 
 static tn_status build(cuda_device *device, foreign *f)

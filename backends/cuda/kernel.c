@@ -36,7 +36,7 @@ static tn_status build(cuda_device *device, const char *source, cuda_module *mod
         status = cuda_choose_target(device->architecture, device->emulated, &device->target);
     if (status == TN_OK)
         status = cuda_image_of(&device->target, source, false, &module->image);
-    if (status != TN_OK || load_image(module) == TN_OK)
+    if (status != TN_OK || (status = load_image(module)) != TN_ERROR_DEVICE)
         return status;
     /* The driver may have refused what the cache held. */
     status = cuda_image_of(&device->target, source, true, &module->image);

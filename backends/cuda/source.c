@@ -160,11 +160,31 @@ static void print_parts(FILE *out, const char *const *parts)
         fputs(*parts, out);
 }
 
+/* glibc's open_memstream drops what it has no memory for, and reports no error. */
+typedef struct growing_text {
+    char *bytes;
+    size_t size;
+    bool is_cut;
+} growing_text;
+
+static ssize_t append(void *context, const char *bytes, size_t size)
+{
+    growing_text *text = context;
+    char *grown = realloc(text->bytes, text->size + size + 1);
+    if (!grown) {
+        text->is_cut = true;
+        return 0;
+    }
+    *(char *)mempcpy(grown + text->size, bytes, size) = '\0';
+    text->bytes = grown;
+    text->size += size;
+    return (ssize_t)size;
+}
+
 char *cuda_source_of(const tn_kernel_spec *spec, const cuda_variant *variant)
 {
-    char *text = NULL;
-    size_t size = 0;
-    FILE *out = open_memstream(&text, &size);
+    growing_text text = {0};
+    FILE *out = fopencookie(&text, "w", (cookie_io_functions_t){.write = append});
     if (!out)
         return NULL;
     print_layout(out, spec->program, variant);
@@ -174,12 +194,11 @@ char *cuda_source_of(const tn_kernel_spec *spec, const cuda_variant *variant)
     print_parts(out, skeletons[variant->skeleton].parts);
     if (variant->skeleton == CUDA_NAMED)
         cuda_print_method(out, variant);
-    bool failed = ferror(out) != 0;
-    if (fclose(out) != 0 || failed) {
-        free(text);
+    if (fclose(out) != 0 || text.is_cut) {
+        free(text.bytes);
         return NULL;
     }
-    return text;
+    return text.bytes;
 }
 
 char *cuda_foreign_source(const char *definitions, const char *source)

@@ -18,7 +18,8 @@ file(GLOB plugin_kernels ${plugins}/swiglu/*.cu ${plugins}/swiglu/*.h ${plugins}
 set_source_files_properties(test_nvrtc.c PROPERTIES
     OBJECT_DEPENDS "${plugin_kernels}" COMPILE_OPTIONS "-Wa,-I${plugins};-fno-lto")
 target_link_libraries(test_cuda_cache PRIVATE tenon_cuda_compiler)
-target_link_options(test_cuda_cache PRIVATE LINKER:--export-dynamic-symbol=writev)
+target_link_options(test_cuda_cache PRIVATE LINKER:--export-dynamic-symbol=writev
+    LINKER:--wrap=malloc)
 target_link_libraries(test_cuda_device PRIVATE Threads::Threads)
 target_link_libraries(test_cuda_no_driver PRIVATE ${CMAKE_DL_LIBS})
 

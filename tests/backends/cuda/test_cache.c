@@ -1,5 +1,6 @@
 /* The disk cache, in a folder of each test's own. */
 #include "cache.h"
+#include "compile.h"
 #include "twins.h"
 
 #include <criterion/redirect.h>
@@ -301,6 +302,32 @@ Test(cache, a_full_disk_leaves_no_entry_and_no_scrap)
     cr_expect_eq(count_entries(""), 0);
     cuda_cache_write("cuda", "key", &(cuda_image){bytes, 100});
     cr_expect_eq(count_entries(""), 1);
+}
+
+/* The linker sends the calls of this program's copy of the compiler here, and not NVRTC's. */
+static bool memory_is_short;
+void *__real_malloc(size_t bytes);
+void *__wrap_malloc(size_t bytes);
+
+void *__wrap_malloc(size_t bytes)
+{
+    if (!memory_is_short)
+        return __real_malloc(bytes);
+    errno = ENOMEM;
+    return NULL;
+}
+
+Test(cache, no_memory_for_a_new_image_is_named_and_leaves_no_entry)
+{
+    static const char source[] = "extern \"C\" __global__ void nothing() {}";
+    cuda_target target;
+    cuda_image image;
+    ASSERT_OK(cuda_choose_target(90, true, &target));
+    memory_is_short = true;
+    tn_status status = cuda_image_of(&target, source, false, &image);
+    memory_is_short = false;
+    EXPECT_FAILURE(status, TN_ERROR_MEMORY, "no host memory");
+    cr_expect_eq(count_entries(""), 0);
 }
 
 Test(cache, the_default_is_under_xdg_cache_home_or_else_home)
