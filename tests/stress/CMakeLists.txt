@@ -12,7 +12,15 @@ endfunction()
 
 tenon_add_stress_program(test_allocations allocations.c heap.c scenarios.c)
 target_link_libraries(test_allocations PRIVATE ${CMAKE_DL_LIBS})
-add_test(NAME stress/allocations COMMAND test_allocations $<IF:$<BOOL:${TENON_SANITIZE}>,5,1>)
+target_include_directories(test_allocations PRIVATE ${PROJECT_SOURCE_DIR}/tools)
+set(stride $<IF:$<BOOL:${TENON_SANITIZE}>,5,1>)
+add_test(NAME stress/allocations COMMAND test_allocations ${stride})
+if(TENON_HAVE_CUDA)
+    add_test(NAME stress/cuda_allocations
+        COMMAND tenon_command emulate -- $<TARGET_FILE:test_allocations> ${stride} cuda)
+    set_tests_properties(stress/cuda_allocations PROPERTIES LABELS cuda
+        ENVIRONMENT TENON_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/backends/cuda/cache)
+endif()
 
 tenon_add_stress_program(test_sequences sequences.c draws.c moves.c)
 add_test(NAME stress/sequences COMMAND test_sequences 0 500)

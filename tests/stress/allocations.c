@@ -2,12 +2,14 @@
  * that memory ran out, succeed once there is memory again, and leak nothing.
  *
  * Usage: test_allocations STRIDE [SCENARIO [SHORTAGE POSITION]]
+ *        tenon emulate -- test_allocations STRIDE cuda
  * It fails one host allocation in STRIDE. With TENON_TEST_HUGE set, each trial has a process of its
  * own, and a fault is given with its position. With that, it makes the one trial, for a debugger.
  */
 #include "heap.h"
 #include "scenarios.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,10 +25,14 @@ typedef struct trial {
     long granted;
 } trial;
 
+typedef struct remains {
+    long blocks[MAKER_END], files;
+} remains;
+
 /* Shared with the children. */
 static struct {
     double result;
-    long blocks, files; /* that a run with no shortage leaves, in caches */
+    remains usual; /* what a run with no shortage leaves, in caches */
     long trials, errors;
     bool has_ended;
 } * known;
@@ -38,6 +44,11 @@ static void hold(bool holds, const trial *t, const char *fault)
     printf("%s %d, trial %ld: %s: %s\n", t->scenario->name, t->kind, known->trials, fault,
            tn_last_error());
     _exit(1);
+}
+
+static bool is_on_cuda(const scenario *s)
+{
+    return s->backend && strcmp(s->backend, "cuda") == 0;
 }
 
 static tn_status run_in_scope(const scenario *s, double *result)
@@ -63,33 +74,55 @@ static void run_short_of_memory(const trial *t)
 }
 
 /* Frees all that can be, and counts what is left. */
-static void finish(long *blocks, long *files)
+static remains finish(void)
 {
+    remains left = {0};
     free_prepared();
+    dlerror(); /* which frees the text that it gave last */
     REQUIRE(tn_shutdown() == TN_OK);
-    *blocks = heap_live_blocks();
-    *files = 0;
+    for (maker who = 0; who < MAKER_END; who++)
+        left.blocks[who] = heap_live_blocks(who);
     for (int file = 0; file < FILES_LOOKED_AT; file++)
-        *files += fcntl(file, F_GETFD) >= 0;
+        left.files += fcntl(file, F_GETFD) >= 0;
+    return left;
 }
 
 static void learn_what_is_right(const trial *t)
 {
     REQUIRE(run_in_scope(t->scenario, &known->result) == TN_OK);
-    finish(&known->blocks, &known->files);
+    known->usual = finish();
+}
+
+static long refused_plugins(void)
+{
+    long count = 0;
+    const char *refusal;
+    for (int i = 0; tn_plugin_at(i, NULL, &refusal); i++)
+        count += refusal != NULL;
+    return count;
+}
+
+/* When it is refused, libzip may drop the context of a source that it was making, and the loader
+ * its notes on where to search. The loader may also fail to link a plugin ever after, and the
+ * reason for that is kept. */
+static void find_no_leak(const trial *t)
+{
+    const bool by_loader = heap_has_refused(MAKER_LOADER);
+    const long excused[MAKER_END] = {[MAKER_LOADER] = by_loader ? 3 : 0,
+                                     [MAKER_LIBZIP] = heap_has_refused(MAKER_LIBZIP),
+                                     [MAKER_OTHER] = by_loader ? refused_plugins() : 0};
+    const remains left = finish();
+    for (maker who = 0; who < MAKER_END; who++)
+        hold(left.blocks[who] <= known->usual.blocks[who] + excused[who], t, "memory has leaked");
+    hold(left.files == known->usual.files, t, "a file has leaked");
 }
 
 static void recover(const trial *t)
 {
     double result;
-    long blocks, files;
     hold(!run_in_scope(t->scenario, &result) && result == known->result, t,
          "the next run is wrong");
-    finish(&blocks, &files);
-    /* These two drop a block of their own in some of their failures. */
-    hold(blocks <= known->blocks || heap_has_refused("/ld-") || heap_has_refused("/libzip."), t,
-         "memory has leaked");
-    hold(files == known->files, t, "a file has leaked");
+    find_no_leak(t);
 }
 
 static void make_one_trial(const trial *t)
@@ -98,14 +131,25 @@ static void make_one_trial(const trial *t)
     recover(t);
 }
 
-/* The pool is emptied, so that each run asks the backend for its buffers. */
+/* The pool is emptied, so that each run asks the backend for its buffers. The emulator has none. */
 static void make_all_trials(const trial *t)
 {
+    heap_forget_runs();
     for (; !known->has_ended; known->trials++) {
         run_short_of_memory(t);
-        REQUIRE(tn_device_trim(NULL) == TN_OK);
+        REQUIRE(is_on_cuda(t->scenario) || tn_device_trim(NULL) == TN_OK);
     }
     recover(t);
+}
+
+/* A run that gets over one refusal loads all its kernels, so each starts with the device closed. */
+static void make_each_trial_afresh(const trial *t)
+{
+    for (; !known->has_ended; known->trials += t->granted + 1) {
+        heap_forget_runs();
+        run_short_of_memory(&(trial){t->scenario, t->kind, known->trials});
+        find_no_leak(t);
+    }
 }
 
 static bool passes_in_a_child(void (*work)(const trial *), const trial *t)
@@ -113,7 +157,7 @@ static bool passes_in_a_child(void (*work)(const trial *), const trial *t)
     pid_t child = fork();
     if (child == 0) {
         work(t);
-        _exit(0);
+        end_child(0);
     }
     int status;
     REQUIRE(child > 0 && waitpid(child, &status, 0) == child);
@@ -122,21 +166,43 @@ static bool passes_in_a_child(void (*work)(const trial *), const trial *t)
     return status == 0;
 }
 
+/* CUDA does not survive a fork. */
+static bool passes_apart_if_it_can(void (*work)(const trial *), const trial *t)
+{
+    if (!is_on_cuda(t->scenario))
+        return passes_in_a_child(work, t);
+    work(t);
+    return true;
+}
+
 static bool survives(const scenario *s, shortage kind, long stride)
 {
-    bool apart = s->apart || getenv("TENON_TEST_HUGE");
+    bool apart = s->apart || (getenv("TENON_TEST_HUGE") && !is_on_cuda(s));
     known->trials = known->errors = known->has_ended = 0;
-    bool passes = apart || passes_in_a_child(make_all_trials, &(trial){s, kind, stride - 1});
+    bool afresh = is_on_cuda(s) && kind == SHORTAGE_ONCE;
+    bool passes = apart || passes_apart_if_it_can(afresh ? make_each_trial_afresh : make_all_trials,
+                                                  &(trial){s, kind, stride - 1});
     for (; apart && !known->has_ended; known->trials += stride)
         passes &= passes_in_a_child(make_one_trial, &(trial){s, kind, known->trials});
     printf("%s %d: %ld errors\n", s->name, kind, known->errors);
-    return passes && (known->errors || kind == SHORTAGE_ON_DEVICE);
+    return passes && known->errors > 0;
+}
+
+static void watch_emulator(void)
+{
+    void *driver = dlopen("libcuda.so.1", RTLD_NOW);
+    emulator_supply *(*supply)(void) =
+        driver ? (emulator_supply * (*)(void)) dlsym(driver, "emulator_supply_now") : NULL;
+    REQUIRE(supply != NULL);
+    heap_watch_emulator(supply());
 }
 
 /* A first op reads the variables, each of which takes a block for good. */
 static void prepare(const trial *t)
 {
     const scenario *s = t->scenario;
+    if (is_on_cuda(s))
+        watch_emulator();
     tn_scope *scope = tn_scope_open();
     if (s->backend) {
         REQUIRE(!tn_plugin_load(test_plugin("faulty")) && !tn_select_backend(s->backend));
@@ -145,7 +211,7 @@ static void prepare(const trial *t)
     if (s->prepare)
         s->prepare();
     tn_scope_close(scope);
-    REQUIRE(passes_in_a_child(learn_what_is_right, t));
+    REQUIRE(passes_apart_if_it_can(learn_what_is_right, t));
 }
 
 static void try_each_shortage(const trial *t)
@@ -154,7 +220,7 @@ static void try_each_shortage(const trial *t)
     bool passes = true;
     for (shortage kind = 0; kind < SHORTAGE_END; kind++)
         passes &= survives(t->scenario, kind, kind == SHORTAGE_ON_DEVICE ? 1 : t->granted + 1);
-    _exit(!passes);
+    end_child(!passes);
 }
 
 int main(int count, char **words)
@@ -169,7 +235,8 @@ int main(int count, char **words)
     setenv("TENON_BACKEND", "cpu", 1);
     enter_scratch_folder();
     for (const scenario *s = scenarios; s->name; s++) {
-        if (count > 2 && strcmp(s->name, words[2]) != 0)
+        bool is_named = count > 2 && strncmp(s->name, words[2], strlen(words[2])) == 0;
+        if (!is_named && (count > 2 || is_on_cuda(s)))
             continue;
         tried++;
         if (count < 5) {

@@ -3,8 +3,8 @@
 
 #include <tenon/status.h>
 
-#include <dlfcn.h>
 #include <errno.h>
+#include <link.h>
 #include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,6 +26,48 @@ static struct {
     const void *first_refused;
 } run;
 
+static struct library {
+    const char *name;
+    uintptr_t start, size; /* of its code */
+    const void *blocks[MOST_ALLOCATIONS];
+    int count;
+} libraries[MAKER_OTHER] = {
+    [MAKER_LOADER] = {.name = "/ld-"}, [MAKER_LIBZIP] = {.name = "/libzip."}};
+
+static int note_code(struct dl_phdr_info *file, size_t size, void *context)
+{
+    (void)size;
+    struct library *library = context;
+    for (int i = 0; strstr(file->dlpi_name, library->name) && i < file->dlpi_phnum; i++) {
+        if (file->dlpi_phdr[i].p_flags & PF_X) {
+            library->start = file->dlpi_addr + file->dlpi_phdr[i].p_vaddr;
+            library->size = file->dlpi_phdr[i].p_memsz;
+        }
+    }
+    return 0;
+}
+
+__attribute__((constructor)) static void find_libraries(void)
+{
+    for (maker who = 0; who < MAKER_OTHER; who++)
+        dl_iterate_phdr(note_code, &libraries[who]);
+}
+
+UNWATCHED static maker maker_at(const void *code)
+{
+    maker who = 0;
+    while (who < MAKER_OTHER && (uintptr_t)code - libraries[who].start >= libraries[who].size)
+        who++;
+    return who;
+}
+
+static const emulator_supply *emulator;
+
+UNWATCHED static bool is_watched(void)
+{
+    return !emulator || !emulator->is_in_call;
+}
+
 #ifdef __SANITIZE_ADDRESS__
 #define NEXT(name) __interceptor_##name
 #define COUNTED(change) 0 /* the hooks below also see the blocks of functions such as strdup */
@@ -36,13 +78,13 @@ int __sanitizer_install_malloc_and_free_hooks(void (*)(const void *, size_t),
 static void note_block(const void *block, size_t bytes)
 {
     (void)block, (void)bytes;
-    live_blocks++;
+    live_blocks += is_watched();
 }
 
 static void note_free(const void *block)
 {
     (void)block;
-    live_blocks--;
+    live_blocks -= is_watched();
 }
 
 __attribute__((constructor)) static void watch_blocks(void)
@@ -51,7 +93,7 @@ __attribute__((constructor)) static void watch_blocks(void)
 }
 #else
 #define NEXT(name) __libc_##name
-#define COUNTED(change) (change)
+#define COUNTED(change) (is_watched() && (change))
 
 __attribute__((constructor)) static void watch_blocks(void)
 {
@@ -82,15 +124,22 @@ bool heap_end_shortage(void)
     return run.has_begun;
 }
 
-bool heap_has_refused(const char *library)
+void heap_forget_runs(void)
 {
-    Dl_info info;
-    return run.has_begun && dladdr(run.first_refused, &info) && strstr(info.dli_fname, library);
+    run.known_count = run.most_live_blocks = 0;
 }
 
-long heap_live_blocks(void)
+bool heap_has_refused(maker who)
 {
-    return live_blocks;
+    return run.has_begun && maker_at(run.first_refused) == who;
+}
+
+long heap_live_blocks(maker who)
+{
+    if (who != MAKER_OTHER)
+        return libraries[who].count;
+    return live_blocks - libraries[MAKER_LOADER].count - libraries[MAKER_LIBZIP].count +
+           (emulator ? emulator->things : 0);
 }
 
 /* The place for a breakpoint. */
@@ -111,9 +160,9 @@ UNWATCHED static bool is_new(const void *caller)
     return true;
 }
 
-UNWATCHED static bool grants(const void *caller, bool aligned)
+UNWATCHED static bool decide(const void *caller, bool on_device)
 {
-    if (!run.on || (run.kind == SHORTAGE_ON_DEVICE && !aligned))
+    if (!run.on || (run.kind == SHORTAGE_ON_DEVICE && !on_device))
         return true;
     if (run.has_begun ? run.kind == SHORTAGE_ONCE : !is_new(caller) || run.granted-- > 0)
         return true;
@@ -123,41 +172,74 @@ UNWATCHED static bool grants(const void *caller, bool aligned)
     return false;
 }
 
-UNWATCHED static void *counted(void *block)
+UNWATCHED static bool grants(const void *caller, bool aligned)
+{
+    return !is_watched() || decide(caller, aligned);
+}
+
+static bool grants_thing(void)
+{
+    return decide(emulator, true);
+}
+
+void heap_watch_emulator(emulator_supply *supply)
+{
+    supply->grants = grants_thing;
+    emulator = supply;
+}
+
+UNWATCHED static void *counted(void *block, const void *caller)
 {
     live_blocks += COUNTED(block != NULL);
+    maker who = maker_at(caller);
+    if (block && who != MAKER_OTHER && is_watched()) {
+        if (libraries[who].count == MOST_ALLOCATIONS)
+            abort();
+        libraries[who].blocks[libraries[who].count++] = block;
+    }
     return block;
+}
+
+UNWATCHED static void uncount(const void *block)
+{
+    live_blocks -= COUNTED(block != NULL);
+    for (struct library *each = libraries; each < libraries + MAKER_OTHER; each++)
+        for (int i = each->count - 1; i >= 0; i--)
+            if (each->blocks[i] == block)
+                each->blocks[i] = each->blocks[--each->count];
 }
 
 TN_API UNWATCHED void *malloc(size_t bytes)
 {
-    return grants(CALLER, false) ? counted(NEXT(malloc)(bytes)) : NULL;
+    return grants(CALLER, false) ? counted(NEXT(malloc)(bytes), CALLER) : NULL;
 }
 
 TN_API UNWATCHED void *calloc(size_t count, size_t bytes)
 {
-    return grants(CALLER, false) ? counted(NEXT(calloc)(count, bytes)) : NULL;
+    return grants(CALLER, false) ? counted(NEXT(calloc)(count, bytes), CALLER) : NULL;
 }
 
 TN_API UNWATCHED void *realloc(void *block, size_t bytes)
 {
     void *moved = grants(CALLER, false) ? NEXT(realloc)(block, bytes) : NULL;
-    return block ? moved : counted(moved);
+    if (moved)
+        uncount(block);
+    return counted(moved, CALLER);
 }
 
 TN_API UNWATCHED void *aligned_alloc(size_t alignment, size_t bytes)
 {
-    return grants(CALLER, true) ? counted(NEXT(memalign)(alignment, bytes)) : NULL;
+    return grants(CALLER, true) ? counted(NEXT(memalign)(alignment, bytes), CALLER) : NULL;
 }
 
 TN_API UNWATCHED int posix_memalign(void **block, size_t alignment, size_t bytes)
 {
-    *block = grants(CALLER, true) ? counted(NEXT(memalign)(alignment, bytes)) : NULL;
+    *block = grants(CALLER, true) ? counted(NEXT(memalign)(alignment, bytes), CALLER) : NULL;
     return *block ? 0 : ENOMEM;
 }
 
 TN_API UNWATCHED void free(void *block)
 {
-    live_blocks -= COUNTED(block != NULL);
+    uncount(block);
     NEXT(free)(block);
 }

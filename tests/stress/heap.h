@@ -2,12 +2,12 @@
 #ifndef TENON_TESTS_HEAP_H
 #define TENON_TESTS_HEAP_H
 
-#include <stdbool.h>
+#include "emulator/runtime/activity.h"
 
 typedef enum shortage {
     SHORTAGE_ONCE,
     SHORTAGE_LASTING,
-    /* Lasting, but only of aligned blocks: the buffers of the backends cpu and faulty. */
+    /* Lasting, but only of aligned blocks, the buffers of cpu and faulty, and of CUDA's things. */
     SHORTAGE_ON_DEVICE,
     SHORTAGE_END,
 } shortage;
@@ -20,9 +20,18 @@ void heap_begin_shortage(shortage kind, long granted);
 /* Gives whether anything was refused. */
 bool heap_end_shortage(void);
 
-/* Whether the latest shortage began in a library whose file has this in its name. */
-bool heap_has_refused(const char *library);
+/* The next run is of other work, or of the same with its caches emptied. */
+void heap_forget_runs(void);
 
-long heap_live_blocks(void);
+/* Who made a block. The first two leak some of their own when they are refused another. */
+typedef enum maker { MAKER_LOADER, MAKER_LIBZIP, MAKER_OTHER, MAKER_END } maker;
+
+/* Whether the latest shortage began with a call of theirs. */
+bool heap_has_refused(maker who);
+
+/* From now on each thing that CUDA makes is a block, and the emulator's own memory is none. */
+void heap_watch_emulator(emulator_supply *supply);
+
+long heap_live_blocks(maker who);
 
 #endif

@@ -80,6 +80,19 @@ static tn_status named_kernels(double *result)
     return tn_item(total(tn_matmul(tn_add(sparse, sparse), ramp(TN_SHAPE(3, 2)))), result);
 }
 
+/* A step that fails once it has changed a parameter must say so. */
+static tn_status step_and_watch(trainer *t)
+{
+    float *bias;
+    tn_tensor *x = ramp(TN_SHAPE(3, 2, FEATURES)), *labels = tn_flat_indices(TN_SHAPE(3));
+    RETURN_IF_FAILED(
+        tn_host_data(tn_layer_tensor(t->model, "out.bias"), TN_ACCESS_READ, (void **)&bias));
+    const float before = *bias;
+    tn_status status = trainer_step(t, x, labels, NULL);
+    REQUIRE(status ? *bias == before || strstr(tn_last_error(), "updated") : *bias != before);
+    return status;
+}
+
 static tn_status train(bool compiled, double *result)
 {
     trainer t = {0};
@@ -87,7 +100,7 @@ static tn_status train(bool compiled, double *result)
     if (!status && compiled)
         status = trainer_trace(&t);
     if (!status)
-        status = trainer_step_on_noise(&t, 3, 2, result);
+        status = step_and_watch(&t);
     if (!status)
         status = tn_item(total(tn_layer_tensor(t.model, "in.weight")), result);
     trainer_free(&t);
@@ -207,6 +220,58 @@ static tn_status checkpoint(double *result)
         result);
 }
 
+/* ---- CUDA, with few kernels, since each must be compiled ---- */
+
+static tn_tensor *quarters(void)
+{
+    static const float values[] = {0.25F, -0.5F, 0.75F, 0};
+    return tn_from_data(values, TN_SHAPE(2, 2), TN_FLOAT32);
+}
+
+/* cuBLAS, named kernels, maps and a reduce. The weight and its gradient are in mapped memory. */
+static tn_status small_step(void *weight, tn_tensor *const *inputs, tn_tensor **loss)
+{
+    tn_tensor *shares = tn_softmax(tn_matmul(inputs[0], weight), TN_AXES(1));
+    RETURN_IF_FAILED(tn_backward_with(shares, inputs[0]));
+    bool recording = tn_set_grad_mode(false);
+    tn_status status = tn_accumulate(weight, tn_grad_of(weight), "add");
+    *loss = total(tn_multiply(weight, weight));
+    tn_set_grad_mode(recording);
+    return status;
+}
+
+static tn_status cuda_eager_step(double *result)
+{
+    tn_tensor *x = quarters(), *weight = tn_parameter(tn_to_mapped(x, NULL)), *loss;
+    RETURN_IF_FAILED(small_step(weight, &x, &loss));
+    return tn_item(loss, result);
+}
+
+static tn_status cuda_compiled_step(double *result)
+{
+    tn_tensor *x = quarters(), *weight = tn_parameter(tn_to_mapped(x, NULL));
+    tn_graph *graph;
+    RETURN_IF_FAILED(tn_trace(small_step, weight, &x, 1, 1, NULL, &graph));
+    tn_status status = tn_item(tn_graph_call(graph, &x, 1), result);
+    tn_graph_free(graph);
+    return status;
+}
+
+/* A long sum is split among blocks, through the backend's scratch memory. */
+static tn_status cuda_load(double *result)
+{
+    static const float values[1 << 14] = {3, 4};
+    RETURN_IF_FAILED(
+        tn_save("x.npy", tn_from_data(values, TN_SHAPE(COUNT(values)), TN_FLOAT32), NULL));
+    return tn_item(total(tn_load("x.npy", NULL)), result);
+}
+
+static tn_status cuda_plugin_kernel(double *result)
+{
+    tn_tensor *x = quarters();
+    return tn_get(tn_call("fused.swiglu", (tn_tensor *[]){x, x}, 2, NULL), TN_INDEX(1, 0), result);
+}
+
 const scenario scenarios[] = {
     {"first_use", NULL, NULL, first_use, true},
     {"load_plugins", "cpu", NULL, load_plugins, true},
@@ -220,5 +285,9 @@ const scenario scenarios[] = {
     {"zip_file", "cpu", NULL, zip_file, true},
     {"sparse_files", "cpu", NULL, sparse_files, false},
     {"checkpoint", "cpu", prepare_trainer, checkpoint, false},
+    {"cuda_eager_step", "cuda", NULL, cuda_eager_step, false},
+    {"cuda_compiled_step", "cuda", NULL, cuda_compiled_step, false},
+    {"cuda_load", "cuda", NULL, cuda_load, false},
+    {"cuda_plugin_kernel", "cuda", NULL, cuda_plugin_kernel, false},
     {0},
 };

@@ -177,6 +177,30 @@ static void share_tensors(void)
     free_shared();
 }
 
+/* Each pass adds 2 to the gradient, or finds that the saved tensors are gone and adds nothing. */
+static void walk_until_released(int thread)
+{
+    tn_status status = TN_OK;
+    for (int round = 0; !status; round++) {
+        status = tn_backward(shared.loss);
+        shared.results[thread] += !status;
+        if (thread == 0 && round == 3)
+            REQUIRE(tn_release_saved(shared.loss) == TN_OK);
+    }
+    REQUIRE(status == TN_ERROR_AUTOGRAD);
+}
+
+static void release_while_others_walk(void)
+{
+    shared.weight = tn_parameter(tn_ones(TN_SHAPE(SIDE), TN_FLOAT32));
+    shared.loss = total(tn_square(shared.weight));
+    run_together(walk_until_released);
+    double passes = 0;
+    for (int i = 0; i < THREADS; i++)
+        passes += shared.results[i];
+    REQUIRE(sum_of(tn_grad_of(shared.weight)) == 2 * passes * SIDE);
+}
+
 /* ---- Forks ---- */
 
 static void fork_children(void)
@@ -188,7 +212,7 @@ static void fork_children(void)
             use_shared(3);
             REQUIRE(tn_plugin_load(test_plugin("faulty")) == TN_OK);
             REQUIRE(sum_of(tn_add(shared.x, shared.x)) == 2 * SIDE * SIDE);
-            _exit(0);
+            end_child(0);
         }
         REQUIRE(ends_well(child));
     }
@@ -222,17 +246,25 @@ static void fork_among_threads(void)
 /* Both processes have the one open file, and so its position. */
 static void read_on_both_sides_of_fork(void)
 {
+    enum { ENTRIES = 100 }; /* an archive reads each only once */
     tn_archive *archive;
-    REQUIRE(tn_save("ramp.npz", tn_arange(0, 20000, 1, TN_FLOAT64), NULL) == TN_OK);
-    REQUIRE(tn_archive_open("ramp.npz", NULL, &archive) == TN_OK);
+    char name[16];
+    tn_tensor *ramp = tn_arange(0, 5000, 1, TN_FLOAT64);
+    REQUIRE(tn_archive_new(&archive) == TN_OK);
+    for (int i = 0; i < ENTRIES; i++) {
+        snprintf(name, sizeof name, "%d", i);
+        REQUIRE(tn_archive_put(archive, name, ramp) == TN_OK);
+    }
+    REQUIRE(tn_archive_save("ramps.npz", archive, NULL) == TN_OK);
+    tn_archive_free(archive);
+    REQUIRE(tn_archive_open("ramps.npz", NULL, &archive) == TN_OK);
     const pid_t child = fork();
-    for (int i = 0; i < 100; i++) {
-        double sum = 0;
-        REQUIRE(tn_item(total(tn_archive_get(archive, "tensor")), &sum) == TN_OK);
-        REQUIRE(sum == 19999.0 * 20000 / 2);
+    for (int i = 0; i < ENTRIES; i++) {
+        snprintf(name, sizeof name, "%d", i);
+        REQUIRE(sum_of(tn_archive_get(archive, name)) == 4999.0 * 5000 / 2);
     }
     if (child == 0)
-        _exit(0);
+        end_child(0);
     REQUIRE(ends_well(child));
     tn_archive_free(archive);
 }
@@ -254,6 +286,7 @@ static const struct {
     {"train_at_once", train_at_once, 1},
     {"train_while_watched", train_while_watched, 1},
     {"share_tensors", share_tensors, 1},
+    {"release_while_others_walk", release_while_others_walk, 4},
     {"fork_among_threads", fork_among_threads, FORKS},
     {"read_on_both_sides_of_fork", read_on_both_sides_of_fork, FORKS},
 };

@@ -17,6 +17,15 @@ void require(bool holds, const char *text, const char *file, int line)
     _exit(1);
 }
 
+void end_child(int status)
+{
+#ifdef TN_COVERAGE
+    void __gcov_dump(void);
+    __gcov_dump();
+#endif
+    _exit(status);
+}
+
 tn_tensor *total(tn_tensor *x)
 {
     return tn_sum(x, TN_ALL_AXES, false);
@@ -112,7 +121,7 @@ tn_status trainer_step(trainer *t, tn_tensor *x, tn_tensor *labels, double *loss
     tn_tensor *inputs[] = {x, labels}, *result;
     tn_status status =
         t->step ? tn_graph_run(t->step, inputs, 2, &result, 1) : take_step(t, inputs, &result);
-    if (!status)
+    if (!status && loss)
         status = tn_item(result, loss);
     tn_scope_close(scope);
     return status;

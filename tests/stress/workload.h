@@ -10,6 +10,9 @@
 #define REQUIRE(condition) require(condition, #condition, __FILE__, __LINE__)
 void require(bool holds, const char *text, const char *file, int line);
 
+/* Ends a child of fork with no exit handlers, but keeps its counts for scripts/coverage. */
+_Noreturn void end_child(int status);
+
 tn_tensor *total(tn_tensor *x);
 
 /* The file of one of tests/plugins. It lasts until the thread's next call. */
@@ -33,7 +36,7 @@ tn_status trainer_start(trainer *t, uint64_t seed);
 tn_status trainer_trace(trainer *t);
 void trainer_free(trainer *t);
 
-/* `x` is (batch, length, FEATURES), and `labels` (batch). */
+/* `x` is (batch, length, FEATURES), and `labels` (batch). `loss` may be NULL. */
 tn_status trainer_step(trainer *t, tn_tensor *x, tn_tensor *labels, double *loss);
 
 /* The same on a batch that it draws. */
