@@ -71,21 +71,28 @@ static bool read_values(tn_tensor *x, double *values)
 
 static void make_move(int kind, int variant)
 {
-    static snapshot before, after;
+    static snapshot before[SLOTS], after;
     const move *m = &moves[kind];
-    tn_tensor *x = held.slots[below(SLOTS)];
-    before.tensor =
-        m->effect != EFFECT_WRITES && read_values(x, before.values) ? tn_retain(x) : NULL;
+    /* A call that may write is watched in every slot, since any may be its destination. */
+    const int first = m->effect == EFFECT_NONE ? below(SLOTS) : 0;
+    const int end = m->effect == EFFECT_NONE ? first + 1 : m->effect == EFFECT_WRITES ? 0 : SLOTS;
+    for (int i = first; i < end; i++)
+        before[i].tensor =
+            read_values(held.slots[i], before[i].values) ? tn_retain(held.slots[i]) : NULL;
     if (verbose)
         printf("%s %d\n", m->name, variant);
     has_failed = false;
     tn_fail(TN_OK, "%s", "");
     m->make(variant);
     (has_failed ? failures : successes)[kind]++;
-    if (before.tensor && (m->effect == EFFECT_NONE || has_failed) && read_values(x, after.values))
-        /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): the bits are what counts */
-        hold(memcmp(before.values, after.values, sizeof after.values) == 0, "a tensor changed");
-    tn_release(before.tensor);
+    for (int i = first; i < end; i++) {
+        if (before[i].tensor && (m->effect == EFFECT_NONE || has_failed) &&
+            read_values(before[i].tensor, after.values))
+            /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): the bits are what counts */
+            hold(memcmp(before[i].values, after.values, sizeof after.values) == 0,
+                 "a tensor changed");
+        tn_release(before[i].tensor);
+    }
 }
 
 static void make_any_move(void)

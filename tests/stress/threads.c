@@ -247,10 +247,9 @@ static void fork_among_threads(void)
 static void read_on_both_sides_of_fork(void)
 {
     enum { ENTRIES = 100 }; /* an archive reads each only once */
-    tn_archive *archive;
+    tn_archive *archive = tn_archive_new();
     char name[16];
     tn_tensor *ramp = tn_arange(0, 5000, 1, TN_FLOAT64);
-    REQUIRE(tn_archive_new(&archive) == TN_OK);
     for (int i = 0; i < ENTRIES; i++) {
         snprintf(name, sizeof name, "%d", i);
         REQUIRE(tn_archive_put(archive, name, ramp) == TN_OK);
