@@ -94,7 +94,8 @@ static tn_status add_repeats(tn_tape *tape, fate *fates, tn_step **steps, int *c
 tn_status tn_recompute_values(tn_tape *tape)
 {
     const int capacity = 2 * tape->step_count + 1; /* none is repeated twice */
-    fate *fates = calloc((size_t)tape->buffer_count + 1, sizeof *fates);
+    /* A later forward step may read a copy, so those have fates too. */
+    fate *fates = calloc((size_t)tape->buffer_count + (size_t)tape->step_count + 1, sizeof *fates);
     tn_step **steps = calloc((size_t)capacity, sizeof(tn_step *));
     if (!fates || !steps) {
         free(fates);

@@ -207,6 +207,25 @@ Test(passes, a_value_is_computed_again_only_from_inputs_that_are_unchanged)
     }
 }
 
+/* The second forward pass reads the values that were made again for the first backward one. */
+Test(passes, a_value_that_was_computed_again_may_feed_a_second_pass)
+{
+    enum { ROWS = 1 << 16, TERMS = 4 };
+    tn_tensor *w = tn_parameter(tn_ones(TN_SHAPE(1, 2), TN_FLOAT32)), *terms[TERMS], *gradient;
+    tn_tensor *x = begin_with(TN_SHAPE(ROWS, 1)), *sum = tn_scalar(0);
+    for (int pass = 0; pass < 2; pass++) {
+        tn_tensor *loss = tn_scalar(0);
+        for (int i = 0; i < TERMS; i++) {
+            terms[i] = pass ? tn_multiply(terms[i], tn_scalar(2)) : tn_add(x, tn_scalar(i));
+            loss = tn_add(loss, total(tn_matmul(terms[i], w)));
+        }
+        ASSERT_OK(tn_grad(loss, &w, 1, NULL, &gradient));
+        sum = tn_add(sum, tn_add(gradient, tn_detach(loss)));
+    }
+    tn_graph *graph = end_with(sum);
+    EXPECT_VALUES(run_on(graph, tn_ones(TN_SHAPE(ROWS, 1), TN_FLOAT32)), 90 * ROWS, 90 * ROWS);
+}
+
 static int count_of(const char *text, const char *word)
 {
     int count = 0;
