@@ -209,13 +209,14 @@ static tn_status parse_replay(const char *input, size_t size)
 typedef struct operands {
     tn_shape shapes[TN_MAX_INPUTS];
     int count;
-    double terms; /* in all of the sums together, if the sizes follow from the labels */
+    double terms;  /* in all of the sums together, if the sizes follow from the labels */
+    bool is_whole; /* no axis was left out for want of rank */
 } operands;
 
 /* Without digits, z has size 0, another letter 1, 2 or 3, and "..." up to two axes of size 2. */
 static operands operands_for(const char *equation, const char *digits)
 {
-    operands made = {.count = 1, .terms = 1};
+    operands made = {.count = 1, .terms = 1, .is_whole = true};
     bool seen[256] = {false};
     for (const char *at = equation; *at && *at != '-'; at++) {
         made.count += *at == ',' && made.count < TN_MAX_INPUTS;
@@ -224,6 +225,7 @@ static operands operands_for(const char *equation, const char *digits)
         for (int axes = hidden ? made.count % 3 : isalpha((unsigned char)*at) != 0; axes; axes--) {
             int label = hidden ? axes : (unsigned char)*at;
             int size = *digits ? *digits++ & 3 : hidden ? 2 : label == 'z' ? 0 : label % 3 + 1;
+            made.is_whole &= shape->rank < TN_MAX_RANK;
             if (shape->rank == TN_MAX_RANK)
                 break;
             shape->sizes[shape->rank++] = size;
@@ -250,7 +252,7 @@ static tn_status parse_einsum(const char *input, size_t size)
     tn_tensor *result = tn_einsum(equation, tensors, given.count);
     double total = 0;
     tn_status status = tn_status_of(result);
-    if (!status && !*digits && is_small(tn_shape_of(result)))
+    if (!status && !*digits && given.is_whole && is_small(tn_shape_of(result)))
         expect(tn_item(tn_sum(result, TN_ALL_AXES, false), &total) == TN_OK && total == given.terms,
                "einsum of ones does not count its terms");
     return status;
