@@ -44,6 +44,21 @@ Test(tracing, a_dimension_is_a_scalar_a_shape_and_a_slice_bound)
     EXPECT_VALUES(run_on(graph, counting(TN_SHAPE(1, 2))), 0, 2);
 }
 
+Test(tracing, the_greater_of_two_sizes_is_chosen_at_each_run)
+{
+    tn_tensor *x = begin_with_batch(TN_SHAPE(6));
+    tn_extent size = tn_extent_maximum(tn_extent_of(x, 0), 3);
+    tn_graph *graph = end_with(tn_multiply(total(x), tn_extent_scalar(size)));
+    EXPECT_VALUES(run_on(graph, VECTOR(TN_FLOAT32, 1, 1)), 6);
+    EXPECT_VALUES(run_on(graph, VECTOR(TN_FLOAT32, 1, 1, 1, 1)), 16);
+}
+
+Test(tracing, a_name_stays_text_in_a_drawing)
+{
+    tn_graph *graph = end_with(tn_exp(tn_trace_keep("\"a&lt;\\", tn_sin(begin_with(TN_SHAPE(2))))));
+    EXPECT_TEXT(listing_of(graph, (tn_graph_print_options){.dot = true}), "\\\"a&amp;lt;\\\\");
+}
+
 Test(tracing, a_dimension_that_no_input_has_is_set_by_name)
 {
     tn_tensor *x = begin_with(TN_SHAPE(5));

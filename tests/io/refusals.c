@@ -63,8 +63,20 @@ Test(refusals, a_safetensors_header_is_checked)
     EXPECT_ERROR(safetensors_with("{" ENTRY("a", "C64", "2", "0,16") "}"), TN_ERROR_DTYPE,
                  "complex");
     EXPECT_ERROR(safetensors_with("{'__metadata__':{'k':1}}"), TN_ERROR_FILE, "not a string");
+    EXPECT_ERROR(safetensors_with("{'__metadata__':[]}"), TN_ERROR_FILE, "not a JSON object");
+    EXPECT_ERROR(safetensors_with("{'a':{'dtype':'U8','shape':16,'data_offsets':[0,16]}}"),
+                 TN_ERROR_FILE, "not a list");
+    EXPECT_ERROR(safetensors_with("{" ENTRY("a", "U8", "1.5", "0,16") "}"), TN_ERROR_FILE,
+                 "not a whole number");
     write_file("x.safetensors", "\xff\xff\xff\xff\xff\xff\xff\xff{}", 10);
     EXPECT_ERROR(tn_load("x.safetensors", NULL), TN_ERROR_FILE, "header claims");
+}
+
+Test(refusals, a_table_that_is_not_text_says_so)
+{
+    EXPECT_ERROR(tn_load(write_file("x.csv", "1\0,\0002\0", 6), NULL), TN_ERROR_FILE, "NUL bytes");
+    EXPECT_ERROR(tn_load(write_file("x.csv", "\xff\xfe,\0,", 5), NULL), TN_ERROR_FILE, "UTF-16",
+                 "cut off");
 }
 
 Test(refusals, a_file_cut_anywhere_says_so)

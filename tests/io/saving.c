@@ -1,6 +1,7 @@
 /* A save is all or nothing, and a mapped file costs nothing until it is used. */
 #include "io/scratch.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -39,6 +40,29 @@ Test(saving, a_full_disk_leaves_the_old_file)
             expect_old_file_alone(paths[i]);
         }
     }
+}
+
+static bool hides_proc;
+
+/* The library's calls come here. */
+__attribute__((visibility("default"))) int
+access(const char *path, int mode) /* NOLINT(readability-inconsistent-declaration-parameter-name) */
+{
+    return hides_proc && strncmp(path, "/proc/", 6) == 0 ? -1 : faccessat(AT_FDCWD, path, mode, 0);
+}
+
+/* As on a file system with no O_TMPFILE, the new file has a name of its own while it is written. */
+Test(saving, with_no_proc_a_save_is_still_whole_or_nothing)
+{
+    hides_proc = true;
+    signal(SIGXFSZ, SIG_IGN);
+    ASSERT_OK(tn_save("x.npy", counting(TN_SHAPE(3)), NULL));
+    ASSERT_OK(tn_save("x.npy", VECTOR(TN_FLOAT32, 1, 2), NULL));
+    limit_files(300);
+    tn_status status = tn_save("x.npy", counting(TN_SHAPE(100)), NULL);
+    limit_files(RLIM_INFINITY);
+    EXPECT_FAILURE(status, TN_ERROR_FILE, "cannot write");
+    expect_old_file_alone("x.npy");
 }
 
 static void die(int signal_number)

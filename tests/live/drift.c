@@ -1,6 +1,8 @@
 /* Comparing one function on two backends. */
 #include "scratch.h"
 
+#include <signal.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 SCRATCH_SUITE(drift);
@@ -27,6 +29,21 @@ Test(drift, exact_arithmetic_gives_the_same_results)
     cr_expect(drift.verdict == TN_DRIFT_NONE && drift.calls == 3 && !drift.first.site.number);
     cr_expect_str_eq(drift.device, "cpu:0");
     cr_expect_str_eq(drift.against, "ref:0");
+}
+
+Test(drift, a_full_disk_fails_the_comparison_and_the_next_one_works)
+{
+    tn_tensor *inputs[] = {counting(TN_SHAPE(1000)), tn_scalar(2)};
+    signal(SIGXFSZ, SIG_IGN);
+    for (rlim_t room = 0; room <= 1000;
+         room += 1000) { /* not for the heading, and not for a call */
+        setrlimit(RLIMIT_FSIZE, &(struct rlimit){room, RLIM_INFINITY});
+        tn_status status = tn_compare_backends(relu_of_double, NULL, inputs, 2, NULL, &drift);
+        setrlimit(RLIMIT_FSIZE, &(struct rlimit){RLIM_INFINITY, RLIM_INFINITY});
+        EXPECT_FAILURE(status, TN_ERROR_FILE, "cannot write");
+    }
+    ASSERT_OK(tn_compare_backends(relu_of_double, NULL, inputs, 2, NULL, &drift));
+    cr_expect(drift.verdict == TN_DRIFT_NONE && drift.calls == 3);
 }
 
 Test(drift, a_fault_is_found_on_either_side_and_its_size_is_measured)

@@ -4,6 +4,7 @@
 #include <tenon/author.h>
 
 #include <fenv.h>
+#include <stdio.h>
 
 SCOPED_SUITE(authoring);
 
@@ -286,4 +287,155 @@ Test(authoring, a_references_bound_may_be_counted_at_its_largest_result)
     ASSERT_OK(tn_check_against("ref"));
     ASSERT_OK(tn_status_of(CALL(large)));
     EXPECT_ERROR(CALL(small), TN_ERROR_CHECK, "own.op");
+}
+
+/* ---- Lowerings ---- */
+
+static tn_tensor *add_a_table(const tn_op_call *call)
+{
+    tn_tensor *table = VECTOR(TN_FLOAT32, 10, 20);
+    tn_status status = tn_device_sync(tn_device_of(table));
+    return status ? tn_error(status) : tn_add(call->inputs[0], table);
+}
+
+static tn_status call_own_op(void *context, tn_tensor *const *inputs, tn_tensor **outputs)
+{
+    (void)context;
+    return tn_status_of(outputs[0] = CALL(inputs[0]));
+}
+
+static void expect_compiled_calls(bool compiles)
+{
+    tn_tensor *x = VECTOR(TN_FLOAT32, 1, 2), *other = VECTOR(TN_FLOAT32, 3, 4);
+    tn_graph *graph;
+    ASSERT_OK(tn_trace(call_own_op, NULL, &x, 1, 1, NULL, &graph));
+    if (compiles) {
+        EXPECT_VALUES(tn_graph_call(graph, &x, 1), 11, 22);
+        EXPECT_VALUES(tn_graph_call(graph, &other, 1), 13, 24);
+    } else {
+        EXPECT_ERROR(tn_graph_call(graph, &x, 1), TN_ERROR_UNSUPPORTED, "own.op", "on the host");
+    }
+    tn_graph_free(graph);
+}
+
+#define UNARY .input_count = 1, .infer = tn_infer_float
+
+Test(authoring, host_data_in_a_lowering_is_a_constant_of_the_compiled_graph)
+{
+    add_op((tn_op_def){UNARY, .lower = add_a_table}, NULL);
+    expect_compiled_calls(true);
+}
+
+static tn_tensor *add_its_first(const tn_op_call *call)
+{
+    float values[2];
+    tn_status status = tn_read(call->inputs[0], values, 2, TN_FLOAT32);
+    return status ? tn_error(status) : tn_add(call->inputs[0], tn_scalar(values[0]));
+}
+
+Test(authoring, a_lowering_that_reads_values_runs_eagerly_and_does_not_compile)
+{
+    add_op((tn_op_def){UNARY, .lower = add_its_first}, NULL);
+    EXPECT_VALUES(CALL(VECTOR(TN_FLOAT32, 1, 2)), 2, 3);
+    expect_compiled_calls(false);
+}
+
+static tn_tensor *sum_or_nothing(const tn_op_call *call)
+{
+    return tn_size(call->inputs[0], 0) == 2 ? tn_sum(call->inputs[0], TN_ALL_AXES, false) : NULL;
+}
+
+Test(authoring, a_lowering_is_held_to_what_infer_gave)
+{
+    add_op((tn_op_def){UNARY, .lower = sum_or_nothing}, NULL);
+    EXPECT_ERROR(CALL(counting(TN_SHAPE(2))), TN_ERROR_PLUGIN, "own.op", "shape ()", "gave (2)");
+    EXPECT_ERROR(CALL(counting(TN_SHAPE(3))), TN_ERROR_PLUGIN, "own.op", "result 0 NULL");
+}
+
+static tn_tensor *long_program(const tn_op_call *call)
+{
+    tn_tensor *x = call->inputs[0];
+    for (int64_t i = 0; i < call->attributes[1].integer; i++)
+        x = call->attributes[0].text[0] == 'd' ? tn_add(x, x) : tn_add(x, call->inputs[1]);
+    return x;
+}
+
+static tn_tensor *repeat_adding(const char *what, int64_t times)
+{
+    tn_named_attribute attributes[] = {{"what", {0}}, {"times", {.integer = times}}, {0}};
+    snprintf(attributes[0].value.text, sizeof attributes[0].value.text, "%s", what);
+    return tn_call("own.op", (tn_tensor *[]){VECTOR(TN_FLOAT32, 1), tn_scalar(5)}, 2, attributes);
+}
+
+Test(authoring, each_text_has_a_program_of_its_own_and_one_too_long_is_refused)
+{
+    static const tn_attribute_def attributes[] = {{.name = "what", .type = TN_ATTRIBUTE_TEXT},
+                                                  {.name = "times", .type = TN_ATTRIBUTE_INTEGER}};
+    add_op((tn_op_def){.input_count = 2,
+                       .infer = tn_infer_float,
+                       .flags = TN_OP_ELEMENTWISE,
+                       .attributes = attributes,
+                       .attribute_count = 2,
+                       .lower = long_program},
+           NULL);
+    EXPECT_VALUES(repeat_adding("doublings", 3), 8);
+    EXPECT_VALUES(repeat_adding("scalars", 3), 16);
+    EXPECT_ERROR(repeat_adding("doublings", 1100), TN_ERROR_UNSUPPORTED, "own.op",
+                 "at most 1024 instructions");
+    EXPECT_VALUES(repeat_adding("doublings", 4), 16);
+}
+
+static tn_status number_in_place(const tn_op_call *call)
+{
+    float *values;
+    tn_status status = tn_host_data(call->inputs[0], TN_ACCESS_WRITE, (void **)&values);
+    for (int i = 0; !status && i < 4; i++)
+        values[i] = (float)(10 * i);
+    return status ? status : fill_with_zeros(call);
+}
+
+Test(authoring, a_references_write_reaches_an_input_that_is_not_contiguous)
+{
+    add_op((tn_op_def){UNARY, .writes = 1, .reference = number_in_place}, NULL);
+    tn_tensor *x = counting(TN_SHAPE(2, 2));
+    ASSERT_OK(tn_status_of(CALL(tn_matrix_transpose(x))));
+    EXPECT_VALUES(x, 0, 20, 10, 30);
+}
+
+/* ---- Bounds at a pole and at jumps ---- */
+
+static int form;
+static float nudge;
+
+static tn_tensor *jump_after_exp(const tn_op_call *call)
+{
+    tn_tensor *y = tn_exp(call->inputs[0]);
+    return form == 0   ? tn_tan(y)
+           : form == 1 ? tn_remainder(y, tn_scalar(3))
+           : form == 2 ? tn_astype(tn_astype(y, TN_INT32), TN_FLOAT32)
+                       : tn_astype(tn_astype(tn_subtract(y, tn_scalar(3)), TN_BOOL), TN_FLOAT32);
+}
+
+static tn_status jump_after_nudged_exp(void *device, const tn_op_call *call)
+{
+    (void)device;
+    double x;
+    tn_status status = tn_item(call->inputs[0], &x);
+    const float y = (float)exp(x) * nudge;
+    const float results[] = {tanf(y), fmodf(y, 3), truncf(y), (float)(y != 3)};
+    return status ? status : tn_fill(call->outputs[0], results[form]);
+}
+
+Test(authoring, a_kernel_may_round_to_either_side_of_a_pole_or_a_jump_but_not_be_wrong)
+{
+    add_op((tn_op_def){UNARY, .lower = jump_after_exp}, jump_after_nudged_exp);
+    ASSERT_OK(tn_check_against("ref"));
+    for (form = 0; form < 4; form++) {
+        for (int side = -1; side <= 1; side++) {
+            nudge = 1 + (float)side * 0x1p-23F;
+            ASSERT_OK(tn_status_of(CALL(VECTOR(TN_FLOAT32, log(form ? 3 : M_PI / 2)))));
+        }
+        nudge = 3;
+        EXPECT_ERROR(CALL(VECTOR(TN_FLOAT32, 0)), TN_ERROR_CHECK, "own.op");
+    }
 }

@@ -109,6 +109,8 @@ static tn_status faulty_launch(void *device, void *kernel, const tn_launch *give
     launch.shape = shape;
     if (has_fault("small") && spec->kind == TN_KERNEL_REDUCE && bytes_held > 1 << 19)
         return tn_fail(TN_ERROR_MEMORY, "a reduction needs 512 KiB to work in");
+    if (has_fault("drops_scatter") && spec->kind == TN_KERNEL_SCATTER)
+        return TN_OK;
     if (has_fault("drops_term") && spec->kind == TN_KERNEL_MATMUL && shape[launch.rank - 1] > 64)
         shape[launch.rank - 1]--;
     tn_status status = ref->launch(device, kernel, &launch);

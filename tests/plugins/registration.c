@@ -158,6 +158,27 @@ Test(registration, a_defective_record_leaves_nothing_registered)
     EXPECT_VALUES(call_on_5("home.double"), 1);
 }
 
+static void expect_refused(tn_plugin plugin, const char *cause)
+{
+    EXPECT_FAILURE(tn_plugin_register(&plugin, "bad.c"), TN_ERROR_PLUGIN, "bad.c", cause);
+}
+
+Test(registration, a_defective_table_is_refused_with_its_cause)
+{
+    tn_backend backends[] = {unusable_backend("auto"), unusable_backend("ref")};
+    tn_named_kernel kernels[] = {{.op = "add", .backend = "cpu"},
+                                 {.op = "add", .backend = "CPU", .run = fill_with_1}};
+    expect_refused((tn_plugin){.size = sizeof(tn_plugin)}, "TN_PLUGIN_HEADER");
+    expect_refused((tn_plugin){TN_PLUGIN_HEADER, .op_count = 1}, "a count with no table");
+    expect_refused((tn_plugin){TN_PLUGIN_HEADER, .backends = backends, .backend_count = 1},
+                   "not \"auto\"");
+    expect_refused((tn_plugin){TN_PLUGIN_HEADER, .backends = backends + 1, .backend_count = 1},
+                   "ref already comes from");
+    expect_refused((tn_plugin){TN_PLUGIN_HEADER, .kernels = kernels, .kernel_count = 1}, "`run`");
+    expect_refused((tn_plugin){TN_PLUGIN_HEADER, .kernels = kernels + 1, .kernel_count = 1},
+                   "on \"CPU\"");
+}
+
 /* Two entries of `theirs` bytes each, in a block of just that size. What we lack is not zeros. */
 static void *table_of(const void *entries, size_t ours, size_t theirs)
 {

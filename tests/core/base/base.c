@@ -1,6 +1,8 @@
 /* Dtypes, settings and the thread pool. */
 #include "support/support.h"
 
+#include <criterion/redirect.h>
+
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
@@ -42,6 +44,18 @@ Test(settings, a_value_that_returns_takes_no_more_memory_and_old_texts_stay)
     cr_expect_str_eq(first, "once");
     ASSERT_OK(tn_set_setting("TENON_EXAMPLE", " once "));
     cr_expect_eq(tn_setting("TENON_EXAMPLE"), first);
+}
+
+Test(settings, a_bad_log_level_or_thread_count_is_named_and_the_default_holds,
+     .init = cr_redirect_stderr)
+{
+    ASSERT_OK(tn_set_setting("TENON_LOG", "loud") || tn_set_setting("TENON_THREADS", "many"));
+    tn_fail(TN_ERROR_SHAPE, "an earlier error");
+    cr_expect_geq(tn_thread_count(), 1);
+    cr_expect_str_eq(tn_last_error(), "an earlier error");
+    cr_expect_stderr_eq_str(
+        "tenon: warning: TENON_LOG is \"loud\"; it must be one of off, error, warn, info, debug\n"
+        "tenon: warning: TENON_THREADS is \"many\", not 1 to 256; using the default\n");
 }
 
 Test(threads, the_default_count_follows_affinity)

@@ -123,6 +123,17 @@ Test(devices, the_pool_reuses_buffers_and_gives_them_up_when_memory_is_short)
     EXPECT_FAILURE(tn_shutdown(), TN_ERROR_ARGUMENT, "faulty:0", "still hold");
 }
 
+Test(devices, the_pool_does_not_keep_every_size_that_was_ever_used)
+{
+    enum { LARGEST = 64, SLACK = 256 }; /* MiB. The sizes below come to over 600 */
+    for (int64_t mebibytes = 16; mebibytes <= LARGEST; mebibytes += 2) {
+        tn_scope *scope = tn_scope_open();
+        ASSERT_OK(tn_status_of(tn_empty(TN_SHAPE(mebibytes << 20), TN_UINT8)));
+        cr_expect_leq(stats().bytes_pooled >> 20, 2 * LARGEST + SLACK);
+        tn_scope_close(scope);
+    }
+}
+
 Test(devices, a_kernel_that_lacks_working_memory_gets_what_the_pool_holds)
 {
     load_test_plugin("faulty", "small");

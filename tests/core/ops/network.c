@@ -105,3 +105,23 @@ Test(network, attention_drops_the_same_weights_in_both_passes_and_others_at_the_
     options.dropout_p = NAN;
     EXPECT_ERROR(tn_attention(query, key, value, &options), TN_ERROR_ARGUMENT, "dropout_p is nan");
 }
+
+/* The values from PyTorch reach these ops by name. */
+Test(network, the_c_functions_of_losses_and_pools_pass_each_argument_on)
+{
+    tn_tensor *x = VECTOR(TN_FLOAT64, 0.5, 0.25), *target = VECTOR(TN_FLOAT64, 1, 0);
+    tn_tensor *weight = VECTOR(TN_FLOAT64, 2, 3), *pos_weight = VECTOR(TN_FLOAT64, 5, 7);
+    EXPECT_VALUES(tn_l1_loss(x, target, TN_REDUCTION_SUM), 0.75);
+    EXPECT_CLOSE(tn_binary_cross_entropy(x, target, weight, TN_REDUCTION_NONE), 1e-14,
+                 -2 * log(0.5), -3 * log(0.75));
+    EXPECT_CLOSE(
+        tn_binary_cross_entropy_with_logits(x, target, weight, pos_weight, TN_REDUCTION_NONE),
+        1e-14, 2 * 5 * log1p(exp(-0.5)), 3 * log1p(exp(0.25)));
+    tn_tensor *row = tn_reshape(VECTOR(TN_FLOAT64, 3, 6, 9, 12), TN_SHAPE(1, 1, 1, 4));
+    tn_pool_options options = {.stride = TN_SHAPE(1, 2), .padding = TN_SHAPE(0, 1)};
+    EXPECT_CLOSE(tn_avg_pool2d(row, TN_SHAPE(1, 3), &options), 1e-14, 3, 9);
+    options.exclude_padding = true;
+    EXPECT_CLOSE(tn_avg_pool2d(row, TN_SHAPE(1, 3), &options), 1e-14, 4.5, 9);
+    options.ceil_mode = true;
+    EXPECT_CLOSE(tn_avg_pool2d(row, TN_SHAPE(1, 3), &options), 1e-14, 4.5, 9, 12);
+}
