@@ -6,7 +6,8 @@ find_path(TENON_CBLAS_INCLUDE_DIR openblas_config.h PATH_SUFFIXES openblas-pthre
 tenon_add_backend(cpu
     assembler.c backend.c bands.c blas.c grid.c index.c isa.c links.c machine.c map.c matmul.c
     memory.c native.c plan.c reduce.c
-    named/attention.c named/convolution.c named/convolution_skipping.c named/convolution_strips.c
+    named/attention.c named/convolution.c named/convolution_depthwise.c
+    named/convolution_skipping.c named/convolution_strips.c
     named/divisors.c named/keys.c named/merge.c named/named.c named/normalization.c named/pooling.c
     named/random.c named/scan.c named/search.c named/softmax.c named/sort.c named/sparse.c
     named/table.c named/unique.c named/windows.c)

@@ -89,7 +89,10 @@ tn_status cpu_convolve(cpu_device *device, const tn_op_call *call)
     tn_status status = pose(device, call, call->inputs[0], call->outputs[0], &c, &out);
     c.weight = cpu_dense(call->inputs[1], &status);
     const float *bias = cpu_dense(call->inputs[2], &status);
-    return status == TN_OK ? deliver(&out, cpu_convolve_strips(&c, bias)) : status;
+    if (status != TN_OK)
+        return status;
+    return deliver(&out, cpu_bundling_pays(&c) ? cpu_convolve_depthwise(&c, bias)
+                                               : cpu_convolve_strips(&c, bias));
 }
 
 tn_status cpu_convolve_weight_grad(cpu_device *device, const tn_op_call *call)
@@ -99,6 +102,8 @@ tn_status cpu_convolve_weight_grad(cpu_device *device, const tn_op_call *call)
     const tn_status status = pose(device, call, call->inputs[0], call->inputs[1], &c, &out);
     if (status != TN_OK)
         return status;
+    if (cpu_bundling_pays(&c))
+        return cpu_weight_grad_depthwise(&c, out.wanted);
     return cpu_skipping_pays(&c) ? cpu_weight_grad_skipping(&c, out.wanted)
                                  : cpu_weight_grad_strips(&c, out.wanted);
 }
@@ -183,6 +188,8 @@ static tn_status input_grad(const cpu_convolution *c, tn_tensor *weight)
     const cpu_tiling *t = &c->tiling;
     if (!cpu_are_finite(c, c->weight, tn_element_count(weight)))
         return input_grad_by_folding(c, weight);
+    if (cpu_bundling_pays(c))
+        return cpu_input_grad_depthwise(c);
     if (cpu_skipping_pays(c))
         return cpu_input_grad_skipping(c);
     /* With little padding and a large kernel, most of the reversal's terms would be zeros. */

@@ -48,6 +48,14 @@ tn_status cpu_sum_weight_grad(cpu_convolution *c, tn_tensor *total, int64_t part
 tn_status cpu_convolve_strips(const cpu_convolution *c, const float *bias);
 tn_status cpu_weight_grad_strips(const cpu_convolution *c, tn_tensor *total);
 
+/* ---- convolution_depthwise.c ---- */
+
+/* Whether there are many groups, each from one small plane to one. */
+bool cpu_bundling_pays(const cpu_convolution *c);
+tn_status cpu_convolve_depthwise(const cpu_convolution *c, const float *bias);
+tn_status cpu_input_grad_depthwise(const cpu_convolution *c); /* the weight is finite */
+tn_status cpu_weight_grad_depthwise(const cpu_convolution *c, tn_tensor *total);
+
 /* ---- convolution_skipping.c ---- */
 
 /* Whether the result's gradient has so many zeros that it pays to skip them. */

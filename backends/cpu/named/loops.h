@@ -99,6 +99,18 @@ typedef struct cpu_places {
     bool resumes;
 } cpu_places;
 
+/* A bundle is so many planes with their pixels interleaved, so that vectors run across the planes.
+ */
+#define CPU_BUNDLE 16
+
+/* Each of `count` results is made from the pixels that its `terms` sources name. */
+typedef struct cpu_picks {
+    const float *bundle;
+    int64_t first; /* the number of the bundle's first pixel */
+    const int32_t *sources;
+    int64_t count, terms;
+} cpu_picks;
+
 /* The first two work on one place of the kernel, in row-major order, in every window of a patch.
  * The arrays that are not planes have an element for each of those windows. */
 typedef struct cpu_window_loops {
@@ -116,6 +128,12 @@ typedef struct cpu_window_loops {
     void (*pool_squares)(const cpu_windows *windows, int64_t planes, float *to, const float *x);
     void (*unpool_squares)(const cpu_windows *windows, int64_t planes, float *to, const float *x,
                            const float *grad);
+    /* to[i] = the sum over k of pixel sources[i][k] times factors[k], plus shifts[i * shift_step],
+     * which may be to[i]. All are bundles. */
+    void (*weigh_picks)(const cpu_picks *picks, const float *factors, const float *shifts,
+                        int64_t shift_step, float *to);
+    /* A bundle of the sources of each result's first NaN, or else of its first maximum. */
+    void (*choose_picks)(const cpu_picks *picks, int32_t *chosen);
 } cpu_window_loops;
 
 #endif

@@ -15,6 +15,8 @@ typedef struct pool_job {
     float *to;
     int64_t planes, at_once; /* in all, and in an item of 2 by 2 windows */
     bool counts_padding;
+    const cpu_isa *isa; /* these two are for bundles */
+    const int32_t *sources;
 } pool_job;
 
 /* A pool's list has a size for each axis, one for both, or none. */
@@ -145,6 +147,80 @@ static void unpool_plane(const void *context, int64_t plane, cpu_workspace *spac
     }
 }
 
+/* ---- The gradient of many planes, whose winners are found a bundle and a patch at a time ---- */
+
+enum { BUNDLE_WINDOWS = 256, MOST_SOURCES = 1 << 17 };
+
+static void unpool_bundle(const void *context, int64_t item, cpu_workspace *space)
+{
+    const pool_job *job = context;
+    const cpu_tiling *t = &job->tiling;
+    const cpu_windows *w = &t->windows;
+    const int64_t plane = item * CPU_BUNDLE, planes = cpu_least(CPU_BUNDLE, job->planes - plane);
+    int32_t *chosen = (int32_t *)space->tiles[1], *winners = (int32_t *)space->packed;
+    for (int64_t number = 0, cleared = 0, first, count; number < t->patches; number++) {
+        const cpu_patch patch = cpu_patch_at(t, number, &first, &count);
+        const int64_t top = patch.first[0] * w->stride[0] - w->padding[0];
+        const int64_t last =
+            top + (patch.counts[0] - 1) * w->stride[0] + (w->kernel[0] - 1) * w->dilation[0];
+        const int64_t start = cpu_greatest(top, 0) * w->size[1];
+        const int64_t end = cpu_least(last + 1, w->size[0]) * w->size[1];
+        cpu_bundle(job->isa, space->tiles[0], job->x + plane * t->plane + start, t->plane, planes,
+                   end - start);
+        job->loops->choose_picks(&(cpu_picks){space->tiles[0], start,
+                                              job->sources + first * t->places, count, t->places},
+                                 chosen);
+        cpu_unbundle(job->isa, chosen, winners, count, planes, count);
+        const int64_t reached = number + 1 < t->patches ? end : t->plane;
+        for (int64_t p = 0; p < planes; p++) {
+            const float *grad = job->grad + (plane + p) * t->positions + first;
+            float *to = job->to + (plane + p) * t->plane;
+            memset(to + cleared, 0, (size_t)(reached - cleared) * sizeof *to);
+            for (int64_t i = 0; i < count; i++)
+                to[winners[p * count + i]] += grad[i];
+        }
+        cleared = reached;
+    }
+}
+
+/* A window's first pixel stands in for its padding, and so cannot change who wins. It fails if a
+ * window has no pixel. */
+static bool replace_padding(const cpu_tiling *t, int32_t *sources)
+{
+    for (int64_t window = 0; window < t->positions; window++, sources += t->places) {
+        int32_t first = sources[0];
+        for (int64_t place = 1; place < t->places; place++)
+            first = sources[place] < first ? sources[place] : first;
+        if (first == t->plane)
+            return false;
+        for (int64_t place = 0; place < t->places; place++)
+            sources[place] = sources[place] == t->plane ? first : sources[place];
+    }
+    return true;
+}
+
+/* TN_ERROR_UNSUPPORTED, with no message, where bundles do not suit. */
+static tn_status unpool_bundles(cpu_device *device, pool_job job)
+{
+    const cpu_tiling *t = &job.tiling;
+    if (job.planes < 4 * (int64_t)CPU_BUNDLE || t->plane > CPU_TILE_FLOATS / CPU_BUNDLE ||
+        t->windows.counts[1] > BUNDLE_WINDOWS || t->places > MOST_SOURCES / t->positions)
+        return TN_ERROR_UNSUPPORTED;
+    tn_status status = TN_OK;
+    int32_t *sources = cpu_window_sources(t, &status);
+    if (status != TN_OK)
+        return status;
+    if (!replace_padding(t, sources))
+        return TN_ERROR_UNSUPPORTED;
+    job.tiling = cpu_tile(t->windows, BUNDLE_WINDOWS);
+    job.isa = device->isa;
+    job.sources = sources;
+    return cpu_run_items(device, cpu_parts(job.planes, CPU_BUNDLE), CPU_BUNDLE * cpu_plane_work(t),
+                         unpool_bundle, &job);
+}
+
+/* ---- Windows of 2 by 2, and the choice of a way ---- */
+
 static bool has_squares(const cpu_windows *w)
 {
     bool squares = true;
@@ -171,8 +247,11 @@ static void run_squares(const void *context, int64_t item, cpu_workspace *space)
 static tn_status run_max_pool(cpu_device *device, pool_job *job, cpu_item run)
 {
     const int64_t work = cpu_plane_work(&job->tiling);
-    if (!has_squares(&job->tiling.windows))
-        return cpu_run_items(device, job->planes, work, run, job);
+    if (!has_squares(&job->tiling.windows)) {
+        const tn_status status = job->grad ? unpool_bundles(device, *job) : TN_ERROR_UNSUPPORTED;
+        return status == TN_ERROR_UNSUPPORTED ? cpu_run_items(device, job->planes, work, run, job)
+                                              : status;
+    }
     job->at_once = cpu_parts(MOST_WINDOWS, job->tiling.positions);
     return cpu_run_items(device, cpu_parts(job->planes, job->at_once), work * job->at_once,
                          run_squares, job);

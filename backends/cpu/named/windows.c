@@ -1,4 +1,4 @@
-/* The patches and strips of the windows over a plane, and col2im. */
+/* The patches, strips and bundles of the windows over a plane, and col2im. */
 #include "windows.h"
 
 #include <string.h>
@@ -87,6 +87,45 @@ int64_t cpu_lay_strips(const cpu_window_loops *loops, const cpu_tiling *t, const
     for (int64_t i = places; i < planes.count * places; i++)
         offsets[i] = offsets[i - places] + (int32_t)s->step;
     return used;
+}
+
+/* ---- Bundles ---- */
+
+int32_t *cpu_window_sources(const cpu_tiling *t, tn_status *status)
+{
+    const cpu_windows w = t->windows;
+    int32_t *sources = cpu_dense(tn_empty(TN_SHAPE(t->positions, t->places), TN_INT32), status);
+    int32_t *next = sources;
+    for (int64_t window = 0; sources && window < t->positions; window++) {
+        const int64_t top = window / w.counts[1] * w.stride[0] - w.padding[0];
+        const int64_t left = window % w.counts[1] * w.stride[1] - w.padding[1];
+        for (int64_t down = 0; down < w.kernel[0]; down++) {
+            for (int64_t across = 0; across < w.kernel[1]; across++) {
+                const int64_t row = top + down * w.dilation[0],
+                              column = left + across * w.dilation[1];
+                const bool inside =
+                    row >= 0 && row < w.size[0] && column >= 0 && column < w.size[1];
+                *next++ = (int32_t)(inside ? row * w.size[1] + column : t->plane);
+            }
+        }
+    }
+    return sources;
+}
+
+void cpu_bundle(const cpu_isa *isa, void *bundle, const void *planes, int64_t step, int64_t count,
+                int64_t length)
+{
+    if (count < CPU_BUNDLE)
+        memset(bundle, 0, (size_t)length * sizeof(float[CPU_BUNDLE]));
+    isa->move(&(cpu_view){bundle, CPU_BUNDLE, 1}, &(cpu_view){(char *)planes, 1, step}, length,
+              count, sizeof(float));
+}
+
+void cpu_unbundle(const cpu_isa *isa, const void *bundle, void *planes, int64_t step, int64_t count,
+                  int64_t length)
+{
+    isa->move(&(cpu_view){planes, step, 1}, &(cpu_view){(char *)bundle, 1, CPU_BUNDLE}, count,
+              length, sizeof(float));
 }
 
 /* ---- col2im ---- */

@@ -50,4 +50,15 @@ int64_t cpu_lay_strips(const cpu_window_loops *loops, const cpu_tiling *tiling,
                        const cpu_strips *strips, const cpu_patch *patch, int64_t place,
                        cpu_unfolding planes, int32_t *offsets);
 
+/* For each window and place, the number of its pixel, or tiling->plane in the padding. The table
+ * belongs to the innermost scope. `status` is as for cpu_dense. */
+int32_t *cpu_window_sources(const cpu_tiling *tiling, tn_status *status);
+
+/* These two move `length` 4-byte pixels of `count` planes, which lie `step` apart. A bundle's other
+ * planes are zeros. */
+void cpu_bundle(const cpu_isa *isa, void *bundle, const void *planes, int64_t step, int64_t count,
+                int64_t length);
+void cpu_unbundle(const cpu_isa *isa, const void *bundle, void *planes, int64_t step, int64_t count,
+                  int64_t length);
+
 #endif

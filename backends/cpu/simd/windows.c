@@ -276,5 +276,73 @@ static void unpool_squares(const cpu_windows *windows, int64_t planes, float *to
     }
 }
 
-const cpu_window_loops FOR_ISA(windows) = {unfold, fold,         find_maxima,   find_sums,
-                                           choose, pool_squares, unpool_squares};
+/* ---- Bundles ---- */
+
+#define BUNDLE_VECTORS (CPU_BUNDLE / FLOAT_LANES)
+
+static inline float_vector load_pixel(const float *bundle, int64_t pixel, int vector)
+{
+    return load_floats(bundle + pixel * CPU_BUNDLE + vector * FLOAT_LANES);
+}
+
+SPECIALISED void weigh_some(const cpu_picks *p, int64_t first, int count, const float *factors,
+                            const float *shifts, int64_t shift_step, float *to)
+{
+    float_vector sums[8] = {0};
+    for (int64_t k = 0; k < p->terms; k++) {
+        UNROLLED
+        for (int i = 0; i < count * BUNDLE_VECTORS; i++) {
+            const int64_t source = p->sources[(first + i / BUNDLE_VECTORS) * p->terms + k];
+            sums[i] = multiply_add(load_pixel(p->bundle, source - p->first, i % BUNDLE_VECTORS),
+                                   load_pixel(factors, k, i % BUNDLE_VECTORS), sums[i]);
+        }
+    }
+    UNROLLED
+    for (int i = 0; i < count * BUNDLE_VECTORS; i++)
+        store_floats(to + first * CPU_BUNDLE + i * FLOAT_LANES,
+                     sums[i] + load_pixel(shifts, (first + i / BUNDLE_VECTORS) * shift_step,
+                                          i % BUNDLE_VECTORS));
+}
+
+static void weigh_picks(const cpu_picks *picks, const float *factors, const float *shifts,
+                        int64_t shift_step, float *to)
+{
+    enum { AT_ONCE = 8 / BUNDLE_VECTORS };
+    const cpu_picks p = *picks;
+    int64_t first = 0;
+    for (; first + AT_ONCE <= p.count; first += AT_ONCE)
+        weigh_some(&p, first, AT_ONCE, factors, shifts, shift_step, to);
+    for (; first < p.count; first++)
+        weigh_some(&p, first, 1, factors, shifts, shift_step, to);
+}
+
+static void choose_picks(const cpu_picks *picks, int32_t *chosen)
+{
+    const cpu_picks p = *picks;
+    for (int64_t i = 0; i < p.count; i++) {
+        const int32_t *sources = p.sources + i * p.terms;
+        float_vector best[BUNDLE_VECTORS], labels[BUNDLE_VECTORS];
+        UNROLLED
+        for (int v = 0; v < BUNDLE_VECTORS; v++) {
+            best[v] = load_pixel(p.bundle, sources[0] - p.first, v);
+            labels[v] = (float_vector)(sources[0] + (mask_vector){0});
+        }
+        for (int64_t k = 1; k < p.terms; k++) {
+            UNROLLED
+            for (int v = 0; v < BUNDLE_VECTORS; v++) {
+                const float_vector value = load_pixel(p.bundle, sources[k] - p.first, v);
+                const mask_vector wins = ~(value <= best[v]) & (best[v] <= INFINITY);
+                best[v] = choice_of(wins, value, best[v]);
+                labels[v] =
+                    choice_of(wins, (float_vector)(sources[k] + (mask_vector){0}), labels[v]);
+            }
+        }
+        UNROLLED
+        for (int v = 0; v < BUNDLE_VECTORS; v++)
+            memcpy(chosen + i * CPU_BUNDLE + v * FLOAT_LANES, &labels[v], VECTOR_BYTES);
+    }
+}
+
+const cpu_window_loops FOR_ISA(windows) = {unfold,         fold,        find_maxima,
+                                           find_sums,      choose,      pool_squares,
+                                           unpool_squares, weigh_picks, choose_picks};

@@ -341,6 +341,22 @@ Test(named, pools_are_right_across_places_with_nan_and_minus_infinity)
     EXPECT_RIGHT("max_pool2d_backward", dilated, NOISE(3, 18, 28), x);
 }
 
+Test(named, gradients_of_pools_are_right_in_bundles_with_ties_nan_and_minus_infinity)
+{
+    tn_tensor *x = tn_round(times(NOISE(67, 20, 17), 2)), *marks = NOISE(67, 20, 17);
+    x = tn_where(tn_greater(marks, tn_scalar(0.9)), tn_scalar(NAN), x);
+    x = tn_where(tn_less(marks, tn_scalar(0.3)), tn_scalar(-INFINITY), x);
+    const char *name = "max_pool2d_backward";
+    EXPECT_RIGHT(name, WITH(LIST(3, 2), LIST(1), LIST(1, 0), INTEGER(false), LIST(1)),
+                 NOISE(67, 20, 16), x); /* two patches */
+    EXPECT_RIGHT(name, WITH(LIST(3), LIST(2), LIST(1), INTEGER(true), LIST(2)), NOISE(67, 10, 8),
+                 x);
+    EXPECT_RIGHT(name, WITH(LIST(2), LIST(7), LIST(0), INTEGER(false), LIST(1)), NOISE(67, 3, 3),
+                 x); /* rows that no window has */
+    EXPECT_RIGHT(name, WITH(LIST(2), LIST(1), LIST(1), INTEGER(false), LIST(3)), NOISE(64, 1, 1),
+                 NOISE(64, 2, 2)); /* a window that is all padding */
+}
+
 Test(named, pools_of_2_by_2_are_right_at_every_width_with_ties_and_nan)
 {
     const tn_attribute *squares = WITH(LIST(2), LIST(2), LIST(0), INTEGER(false), LIST(1));
@@ -406,6 +422,15 @@ Test(named, convolutions_of_small_planes_are_right_when_interleaved)
 {
     EXPECT_CONVOLUTIONS(TN_SHAPE(3, 38, 2, 3), TN_SHAPE(42, 19, 5, 6), 1, 2);
     EXPECT_CONVOLUTIONS(TN_SHAPE(2, 59, 2, 3), TN_SHAPE(59, 59, 3, 3), 1, 1, {1, 2});
+}
+
+Test(named, depthwise_convolutions_are_right_in_bundles)
+{
+    EXPECT_CONVOLUTIONS(TN_SHAPE(3, 19, 7, 7), TN_SHAPE(19, 1, 3, 3), 1, 1);
+    EXPECT_CONVOLUTIONS(TN_SHAPE(1, 16, 9, 12), TN_SHAPE(16, 1, 3, 5), 2, 3, {2, 1});
+    EXPECT_CONVOLUTIONS(TN_SHAPE(35, 17, 3, 2), TN_SHAPE(17, 1, 2, 2), 1, 0); /* images */
+    EXPECT_CONVOLUTIONS(TN_SHAPE(2, 8, 4, 5), TN_SHAPE(8, 1, 3, 3), 1, 1, .infinities = true);
+    EXPECT_CONVOLUTIONS(TN_SHAPE(1, 8, 32, 32), TN_SHAPE(8, 1, 2, 1), 1, 0);
 }
 
 Test(named, convolutions_are_right_where_places_share_strips)
