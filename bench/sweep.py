@@ -143,7 +143,7 @@ def race(calls: list[Call], rounds: int, limit: float) -> Timing:
     """Takes turns. A ratio over the limit may be noise, so then there are three times as many."""
     best = [math.inf, math.inf]
     for done in range(3 * rounds):
-        if done >= rounds and best[0] <= limit * best[1]:
+        if done == rounds and best[0] <= limit * best[1]:
             break
         best = [min(ms, turn_ms(call)) for ms, call in zip(best, calls, strict=True)]
     return Timing(best[0], best[1], best[0] / best[1])
