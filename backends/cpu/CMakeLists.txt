@@ -16,8 +16,8 @@ target_compile_options(tenon_cpu PRIVATE -fno-strict-aliasing)
 target_compile_definitions(tenon_cpu PRIVATE CPU_SANITIZED=$<BOOL:${TENON_SANITIZE}>)
 target_link_libraries(tenon_cpu PRIVATE PkgConfig::SLEEF Threads::Threads ${CMAKE_DL_LIBS} m)
 
-# tenon_cpu_add_isa(NAME FLAG...) compiles simd/ into the table cpu_NAME_isa.
-function(tenon_cpu_add_isa name)
+# tenon_cpu_add_isa(NAME NATIVE_BYTES FLAG...) compiles simd/ into the table cpu_NAME_isa.
+function(tenon_cpu_add_isa name native_bytes)
     add_library(tenon_cpu_${name} OBJECT simd/arithmetic.c simd/casts.c simd/chains.c simd/folds.c
         simd/convolution.c simd/maths.c simd/moves.c simd/panels.c simd/products.c simd/random.c
         simd/rows.c simd/sparse.c simd/table.c simd/windows.c)
@@ -25,7 +25,7 @@ function(tenon_cpu_add_isa name)
     target_compile_options(tenon_cpu_${name} PRIVATE -fno-math-errno -fno-trapping-math
         -fno-strict-aliasing $<$<C_COMPILER_ID:Clang>:-Wno-pass-failed> ${ARGN})
     target_compile_definitions(tenon_cpu_${name} PRIVATE CPU_ISA=${name}
-        CPU_HAS_LIBMVEC=$<BOOL:${TENON_HAS_LIBMVEC}>)
+        CPU_NATIVE_BYTES=${native_bytes} CPU_HAS_LIBMVEC=$<BOOL:${TENON_HAS_LIBMVEC}>)
     target_include_directories(tenon_cpu_${name} PRIVATE ${PROJECT_SOURCE_DIR}/include)
     target_link_libraries(tenon_cpu_${name} PRIVATE PkgConfig::SLEEF)
     target_link_libraries(tenon_cpu PRIVATE tenon_cpu_${name})
@@ -38,8 +38,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$")
         target_link_libraries(tenon_cpu PRIVATE mvec)
     endif()
     set(avx2_flags -mavx2 -mfma -mf16c)
-    tenon_cpu_add_isa(avx2 ${avx2_flags} -mtune=skylake)
-    tenon_cpu_add_isa(avx512 ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl
+    tenon_cpu_add_isa(avx2 32 ${avx2_flags} -mtune=skylake)
+    tenon_cpu_add_isa(avx512 64 ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl
         -mtune=skylake-avx512 -mprefer-vector-width=512)
     # The sanitizers are slow to compile, and see nothing in code that this machine cannot run.
     if(TENON_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
@@ -49,4 +49,4 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$")
         endif()
     endif()
 endif()
-tenon_cpu_add_isa(baseline)
+tenon_cpu_add_isa(baseline 0)

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-enum { VECTOR = 32, LOOP_ALIGNMENT = 64 };
+enum { LOOP_ALIGNMENT = 64 };
 
 /* The loop's arguments come in rdi, rsi and rdx. rax is the offset of the turn. */
 enum { RAX, RCX, RDX, RBX, NO_INDEX, RBP, RSI, RDI, R8, R9, R10, R11, R12, R13, R14, R15 };
@@ -14,7 +14,7 @@ enum { LOADED_POINTER = RCX, WORKSPACE = RDX, CONSTANTS = R8 };
 static const int holders[] = {R9, R10, R11, RBX, RBP, R12, R13, R14, R15};
 enum { HOLDERS = sizeof holders / sizeof *holders, FREE_HOLDERS = 3 };
 
-enum { MAP_0F = 1, MAP_0F38, MAP_0F3A, NO_PREFIX = 0, PREFIX_66, NO_BYTE = -1 };
+enum { MAP_0F = 1, MAP_0F38, MAP_0F3A, NO_PREFIX = 0, PREFIX_66, PREFIX_F3, NO_BYTE = -1 };
 
 typedef struct encoding {
     uint8_t prefix, map, opcode;
@@ -70,10 +70,10 @@ static void put_with_target(cpu_assembler *assembler, const uint8_t *bytes, size
 
 /* ---- Loops ---- */
 
-cpu_assembler cpu_start_assembling(uint8_t *code)
+cpu_assembler cpu_start_assembling(uint8_t *code, int vector_bytes)
 {
-    return (cpu_assembler){code, .length = (size_t)CPU_MOST_CONSTANTS *
-                                           VECTOR}; /* the constants come first */
+    const size_t constants = CPU_MOST_CONSTANTS * (size_t)vector_bytes; /* which come first */
+    return (cpu_assembler){code, vector_bytes, .length = constants};
 }
 
 static void load_pointer(cpu_assembler *assembler, int to, int number)
@@ -110,7 +110,8 @@ cpu_native_loop cpu_begin_loop(cpu_assembler *assembler, uint32_t used)
 
 void cpu_end_loop(cpu_assembler *assembler)
 {
-    put_with_number(assembler, BYTES(0x48, 0x05), CPU_TURN_BYTES);        /* add rax, a turn */
+    const int turn = CPU_TURN_VECTORS * assembler->vector_bytes;
+    put_with_number(assembler, BYTES(0x48, 0x05), turn);                  /* add rax, turn */
     put(assembler, BYTES(0x48, 0x39, 0xf0));                              /* cmp rax, rsi */
     put_with_target(assembler, BYTES(0x0f, 0x8c), assembler->loop_start); /* jl */
     for (int i = __builtin_popcount(assembler->held) - 1; i >= FREE_HOLDERS; i--)
@@ -132,14 +133,15 @@ cpu_place cpu_constant(cpu_assembler *assembler, uint32_t bits)
         number++;
     assembler->constant_count += number == assembler->constant_count;
     assembler->constants[number] = bits;
-    for (size_t at = 0; assembler->code && at < VECTOR; at += sizeof bits)
-        memcpy(assembler->code + (size_t)number * VECTOR + at, &bits, sizeof bits);
-    return (cpu_place){true, false, CONSTANTS, number * VECTOR, 0};
+    const int offset = number * assembler->vector_bytes;
+    for (int at = 0; assembler->code && at < assembler->vector_bytes; at += (int)sizeof bits)
+        memcpy(assembler->code + offset + at, &bits, sizeof bits);
+    return (cpu_place){true, false, CONSTANTS, offset, 0};
 }
 
-cpu_place cpu_in_workspace(int offset, bool moves)
+cpu_place cpu_in_workspace(const cpu_assembler *assembler, int offset, bool moves)
 {
-    return (cpu_place){true, moves, WORKSPACE, offset, VECTOR};
+    return (cpu_place){true, moves, WORKSPACE, offset, assembler->vector_bytes};
 }
 
 cpu_place cpu_behind_pointer(cpu_assembler *assembler, int number, bool moves)
@@ -150,21 +152,32 @@ cpu_place cpu_behind_pointer(cpu_assembler *assembler, int number, bool moves)
         base = holders[__builtin_popcount(assembler->held & (bit - 1))];
     else
         load_pointer(assembler, base, number);
-    return (cpu_place){true, moves, base, 0, VECTOR};
+    return (cpu_place){true, moves, base, 0, assembler->vector_bytes};
 }
 
 /* ---- Instructions ---- */
 
 static const cpu_place unused = {0};
+static const cpu_place k1 = {.base = 1}; /* where AVX-512 has a bit for each lane */
 
-/* For vector i, with the three-byte VEX prefix. The places go in the fields reg, vvvv and r/m. */
+static bool is_wide(const cpu_assembler *assembler)
+{
+    return assembler->vector_bytes == 64;
+}
+
+/* For vector i, with the prefix EVEX or three-byte VEX. The places go in the fields reg, vvvv and
+ * r/m. */
 static void encode(cpu_assembler *assembler, encoding e, const cpu_place places[3], int i)
 {
     const cpu_place last = places[2];
     const int reg = places[0].base + i * places[0].step, vvvv = places[1].base + i * places[1].step;
     const int rm = last.in_memory ? last.base : last.base + i * last.step;
-    put(assembler, BYTES(0xc4, (uint8_t)((reg < 8) << 7 | 1 << 6 | (rm < 8) << 5 | e.map),
-                         (uint8_t)((15 - vvvv) << 3 | 1 << 2 | e.prefix), e.opcode));
+    const uint8_t first = (uint8_t)((reg < 8) << 7 | 1 << 6 | (rm < 8) << 5 | e.map);
+    const uint8_t second = (uint8_t)((15 - vvvv) << 3 | 1 << 2 | e.prefix);
+    if (is_wide(assembler))
+        put(assembler, BYTES(0x62, first | 1 << 4, second, 0x48, e.opcode));
+    else
+        put(assembler, BYTES(0xc4, first, second, e.opcode));
     if (last.in_memory)
         put_with_number(assembler,
                         BYTES((uint8_t)(0x84 | reg % 8 << 3),
@@ -186,7 +199,13 @@ static void encode_each(cpu_assembler *assembler, encoding e, cpu_place reg, cpu
 void cpu_emit(cpu_assembler *assembler, cpu_mnemonic mnemonic, cpu_place to, cpu_place a,
               cpu_place b)
 {
-    encode_each(assembler, encodings[mnemonic], to, a, b);
+    const encoding vpmovm2d = {PREFIX_F3, MAP_0F38, 0x38, NO_BYTE};
+    const bool gives_bits = is_wide(assembler) && mnemonic >= CPU_LESS && mnemonic <= CPU_NOT_EQUAL;
+    for (int i = 0; i < CPU_TURN_VECTORS; i++) {
+        encode(assembler, encodings[mnemonic], (const cpu_place[]){gives_bits ? k1 : to, a, b}, i);
+        if (gives_bits)
+            encode(assembler, vpmovm2d, (const cpu_place[]){to, unused, k1}, i);
+    }
 }
 
 void cpu_emit_copy(cpu_assembler *assembler, cpu_place to, cpu_place from)
@@ -213,7 +232,9 @@ void cpu_emit_choice(cpu_assembler *assembler, cpu_place to, cpu_place otherwise
 {
     for (int i = 0; i < CPU_TURN_VECTORS; i++) {
         const encoding vblendvps = {PREFIX_66, MAP_0F3A, 0x4a, (to.base + i) << 4};
-        encode(assembler, vblendvps, (const cpu_place[]){to, otherwise, chosen}, i);
+        const encoding vpternlogd = {PREFIX_66, MAP_0F3A, 0x25, 0xac}; /* first ? third : second */
+        encode(assembler, is_wide(assembler) ? vpternlogd : vblendvps,
+               (const cpu_place[]){to, otherwise, chosen}, i);
     }
 }
 
@@ -230,11 +251,18 @@ cpu_jump cpu_jump_unless_all(cpu_assembler *assembler, cpu_place masks)
 {
     const cpu_place all = {.base = masks.base}, lanes = {.base = RCX};
     const encoding vmovmskps = {NO_PREFIX, MAP_0F, 0x50, NO_BYTE};
+    const encoding vpmovd2m = {PREFIX_F3, MAP_0F38, 0x39, NO_BYTE};
     for (int i = 1; i < CPU_TURN_VECTORS; i++)
         encode(assembler, encodings[CPU_AND], (const cpu_place[]){all, all, masks}, i);
-    encode(assembler, vmovmskps, (const cpu_place[]){lanes, unused, all}, 0);
-    put_with_number(assembler, BYTES(0x81, 0xf9), 0xff); /* cmp ecx, all eight */
-    put_with_number(assembler, BYTES(0x0f, 0x85), 0);    /* jne */
+    if (is_wide(assembler)) {
+        encode(assembler, vpmovd2m, (const cpu_place[]){k1, unused, all}, 0);
+        put(assembler, BYTES(0xc5, 0xf8, 0x98, 0xc9));    /* kortestw k1, k1 */
+        put_with_number(assembler, BYTES(0x0f, 0x83), 0); /* jnc */
+    } else {
+        encode(assembler, vmovmskps, (const cpu_place[]){lanes, unused, all}, 0);
+        put_with_number(assembler, BYTES(0x81, 0xf9), 0xff); /* cmp ecx, all eight */
+        put_with_number(assembler, BYTES(0x0f, 0x85), 0);    /* jne */
+    }
     return assembler->length;
 }
 

@@ -1,5 +1,5 @@
-/* Writes a loop of AVX2 instructions. Each call here stands for one instruction on every vector of
- * a turn, so the vectors' steps interleave. */
+/* Writes a loop of AVX2 or AVX-512 instructions. Each call here stands for one instruction on every
+ * vector of a turn, so the vectors' steps interleave. */
 #ifndef TENON_CPU_ASSEMBLER_H
 #define TENON_CPU_ASSEMBLER_H
 
@@ -9,8 +9,7 @@
 
 enum {
     CPU_TURN_VECTORS = 4,
-    CPU_TURN_FLOATS = 8 * CPU_TURN_VECTORS,
-    CPU_TURN_BYTES = 4 * CPU_TURN_FLOATS,
+    CPU_MOST_TURN_BYTES = 64 * CPU_TURN_VECTORS,
     CPU_MOST_CONSTANTS = 32, /* different ones; exp and tanh have 27 */
 };
 
@@ -20,6 +19,7 @@ typedef void (*cpu_native_loop)(void *const *pointers, int64_t bytes, char *work
 /* With no `code`, it only counts the bytes. */
 typedef struct cpu_assembler {
     uint8_t *code;
+    int vector_bytes; /* 32 or 64 */
     size_t length, loop_start;
     uint32_t constants[CPU_MOST_CONSTANTS];
     int constant_count;
@@ -56,7 +56,7 @@ typedef enum cpu_mnemonic {
     CPU_MNEMONIC_END
 } cpu_mnemonic;
 
-cpu_assembler cpu_start_assembling(uint8_t *code);
+cpu_assembler cpu_start_assembling(uint8_t *code, int vector_bytes);
 /* `used` is the set of the pointers that it follows. */
 cpu_native_loop cpu_begin_loop(cpu_assembler *assembler, uint32_t used);
 void cpu_end_loop(cpu_assembler *assembler);
@@ -69,7 +69,7 @@ cpu_place cpu_load_once(cpu_assembler *assembler, cpu_place place);
 
 /* The vectors of this turn or, unless the place `moves`, those of the first. One behind a pointer
  * is good until the next such. */
-cpu_place cpu_in_workspace(int offset, bool moves);
+cpu_place cpu_in_workspace(const cpu_assembler *assembler, int offset, bool moves);
 cpu_place cpu_behind_pointer(cpu_assembler *assembler, int number, bool moves);
 
 /* Only the last place may be in memory, and the first of a copy if its last is not. */

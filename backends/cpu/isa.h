@@ -62,7 +62,7 @@ typedef struct cpu_isa {
 
     cpu_chain_loop run_chains;
     bool chains_exponentials; /* whether they can have CPU_LINK_EXP and CPU_LINK_TANH */
-    bool compiles_chains;     /* to AVX2 code */
+    int native_bytes;         /* in a vector of the code that they compile to, or 0 for none */
 
     /* Copies a matrix of elements of `size` bytes between any two layouts that do not overlap. */
     void (*move)(const cpu_view *to, const cpu_view *from, int64_t rows, int64_t columns, int size);

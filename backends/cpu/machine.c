@@ -77,7 +77,8 @@ static inline void run_step(cpu_machine *machine, const cpu_step *step, const ch
                    slots[step->args[2]], count);
         return;
     }
-    const int64_t done = machine->plan->code ? count - count % CPU_TURN_FLOATS : 0;
+    const int64_t turn = CPU_TURN_VECTORS * (machine->program->isa->native_bytes / 4);
+    const int64_t done = machine->plan->code ? count & -turn : 0;
     if (done > 0)
         step->native(slots, done * (int64_t)sizeof(float), machine->registers);
     if (done < count)

@@ -12,11 +12,12 @@
 #define A cpu_register_group(1)
 #define B cpu_register_group(2)
 _Static_assert(CPU_MAX_OPERANDS < 32, "a set of operands is one word");
-_Static_assert(CPU_CHAIN_ELEMENTS >= CPU_TURN_FLOATS, "a uniform's register holds a turn");
+_Static_assert(CPU_CHAIN_ELEMENTS * sizeof(float) >= CPU_MOST_TURN_BYTES,
+               "a uniform's register holds a turn");
 
-static cpu_place spare(int number)
+static cpu_place spare(const cpu_assembler *code, int number)
 {
-    return cpu_in_workspace(CPU_REGISTER_BYTES + number * CPU_TURN_BYTES, false);
+    return cpu_in_workspace(code, CPU_REGISTER_BYTES + number * CPU_MOST_TURN_BYTES, false);
 }
 
 static uint32_t bits_of(float value)
@@ -67,7 +68,7 @@ static void exp_of_remainder(cpu_assembler *code)
 
 static void exp_of_moderate(cpu_assembler *code)
 {
-    const cpu_place scales = spare(0);
+    const cpu_place scales = spare(code, 0);
     line_at_x(code, A, LOG2_E, ROUNDER);
     cpu_emit_shift(code, B, A, 23);
     cpu_emit_copy(code, scales, B);
@@ -77,7 +78,7 @@ static void exp_of_moderate(cpu_assembler *code)
 
 static void exp_of_any(cpu_assembler *code)
 {
-    const cpu_place vanishes = spare(0), exponents = spare(1);
+    const cpu_place vanishes = spare(code, 0), exponents = spare(code, 1);
     cpu_emit(code, CPU_LESS, A, X, constant(code, EXP_LEAST));
     cpu_emit_copy(code, vanishes, A);
     cpu_emit(code, CPU_LESSER_OR_SECOND, X, constant(code, EXP_GREATEST), X);
@@ -111,7 +112,7 @@ static void exp_of_each(cpu_assembler *code)
 
 static void tanh_of_each(cpu_assembler *code)
 {
-    const cpu_place signs = spare(0), t = spare(1);
+    const cpu_place signs = spare(code, 0), t = spare(code, 1);
     cpu_emit(code, CPU_AND, A, X, constant(code, -0.0F));
     cpu_emit_copy(code, signs, A);
     cpu_emit(code, CPU_AND, X, X, constant_bits(code, INT32_MAX));
@@ -165,7 +166,8 @@ static cpu_place place_of(compiler *c, int slot, bool varies)
 {
     if (may_point(c, slot))
         return cpu_behind_pointer(&c->code, slot, varies);
-    return cpu_in_workspace((int)c->plan->registers[slot], varies && c->plan->step_count > 1);
+    return cpu_in_workspace(&c->code, (int)c->plan->registers[slot],
+                            varies && c->plan->step_count > 1);
 }
 
 static cpu_place operand_of(compiler *c, int stage)
@@ -288,7 +290,8 @@ static cpu_native_loop compile_chains(compiler *c, cpu_chains chains)
 static size_t compile_steps(const cpu_program *program, cpu_plan *plan, uint8_t *memory)
 {
     const int operand_count = program->input_count + program->output_count;
-    compiler c = {cpu_start_assembling(memory), plan, .pointing = (1U << operand_count) - 1};
+    compiler c = {cpu_start_assembling(memory, program->isa->native_bytes), plan,
+                  .pointing = (1U << operand_count) - 1};
     for (cpu_step *step = plan->steps; step < plan->steps + plan->step_count; step++)
         if (!step->loop)
             step->native = compile_chains(&c, step->chains);
@@ -299,7 +302,7 @@ static size_t compile_steps(const cpu_program *program, cpu_plan *plan, uint8_t 
  */
 void cpu_compile_chains(const cpu_program *program, cpu_plan *plan)
 {
-    if (!program->isa->compiles_chains || plan->chain_count == 0 || CPU_SANITIZED)
+    if (!program->isa->native_bytes || plan->chain_count == 0 || CPU_SANITIZED)
         return;
     const size_t bytes = compile_steps(program, plan, NULL);
     void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

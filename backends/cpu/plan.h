@@ -15,7 +15,7 @@
 /* All the registers of one thread. */
 #define CPU_REGISTER_BYTES 32768
 /* After them, for what a native loop has no vector registers for. */
-#define CPU_SPARE_BYTES (2 * CPU_TURN_BYTES)
+#define CPU_SPARE_BYTES (2 * CPU_MOST_TURN_BYTES)
 
 /* A slot points to one block of a value. The first slots are those of the grid's operands: the
  * inputs, the outputs and, if the program has an index, the positions. Each slot has a register,

@@ -12,7 +12,7 @@ const cpu_isa FOR_ISA(isa) = {
     .find_fold = FOR_ISA(find_fold),
     .run_chains = FOR_ISA(run_chains),
     .chains_exponentials = INLINES_EXPONENTIALS,
-    .compiles_chains = VECTOR_BYTES == 32,
+    .native_bytes = CPU_NATIVE_BYTES,
     .move = FOR_ISA(move),
     .fill = FOR_ISA(fill),
     .count_up = FOR_ISA(count_up),

@@ -80,11 +80,12 @@ static int count_mappings(const char *permissions)
     return count;
 }
 
-static void open_avx2(void)
+static void open_widest(void)
 {
     tn_device *device = NULL;
-    if (open_with_isa("avx2", &device) != TN_OK)
+    if (!__builtin_cpu_supports("avx2"))
         cr_skip_test("the processor lacks AVX2");
+    cr_assert_eq(open_with_isa("auto", &device), TN_OK);
 }
 
 static void expect_a_chain_to_work(bool compiled)
@@ -96,12 +97,12 @@ static void expect_a_chain_to_work(bool compiled)
     tn_scope_close(scope);
 }
 
-Test(native_code, is_made_for_a_chain_and_cannot_be_written, .init = open_avx2)
+Test(native_code, is_made_for_a_chain_and_cannot_be_written, .init = open_widest)
 {
     expect_a_chain_to_work(true);
 }
 
-Test(native_code, is_done_without_where_the_system_forbids_it, .init = open_avx2)
+Test(native_code, is_done_without_where_the_system_forbids_it, .init = open_widest)
 {
     enum { SET_MDWE = 65, REFUSE_EXEC_GAIN = 1 };
     if (prctl(SET_MDWE, REFUSE_EXEC_GAIN, 0L, 0L, 0L) != 0)
