@@ -25,9 +25,16 @@ typedef struct exported {
     tn_layout layout; /* the consumer's own copy */
 } exported;
 
+/* A consumer such as PyTorch lets go while its reads are still queued, and the pool would hand the
+ * memory on. Only the default stream is sure to be there still. */
 static void delete_export(tn_dlpack *shared)
 {
-    tn_release(shared->context);
+    tn_tensor *x = shared->context;
+    const tn_device *device = x->device;
+    if (device->backend->order &&
+        device->backend->order(device->state, TN_ORDER_AFTER_STREAM, NULL))
+        tn_log_message(TN_LOG_WARN, "%s: %s", device->name, tn_last_error());
+    tn_release(x);
     free(shared);
 }
 

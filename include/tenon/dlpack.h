@@ -63,8 +63,8 @@ typedef struct tn_dlpack_options {
 } tn_dlpack_options;
 
 /* Shares the memory of `x` until the consumer calls the deleter, which it does once its own work on
- * that memory has ended. Waits for pending work or, given a stream, makes the stream wait instead.
- * A tensor that needs a gradient is marked read-only. */
+ * that memory has ended, or is queued on the default stream. Waits for pending work or, given a
+ * stream, makes the stream wait instead. A tensor that needs a gradient is marked read-only. */
 TN_API tn_status tn_to_dlpack(tn_tensor *x, const tn_dlpack_options *options, tn_dlpack **shared);
 
 /* Takes `shared` over, even if it fails, and calls its deleter as tn_borrow calls `release`. The

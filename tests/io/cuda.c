@@ -39,6 +39,22 @@ Test(dlpack_cuda, a_consumers_stream_sees_pending_work)
     ASSERT_CUDA(cudaStreamDestroy(stream));
 }
 
+Test(dlpack_cuda, memory_is_not_used_again_before_a_consumers_queued_read)
+{
+    tn_dlpack *shared;
+    void *copy;
+    ASSERT_CUDA(cudaMalloc(&copy, sizeof(float)));
+    tn_scope *scope = tn_scope_open();
+    ASSERT_OK(tn_to_dlpack(VECTOR(TN_FLOAT32, 2), NULL, &shared));
+    tn_scope_close(scope);
+    const void *memory = shared->data;
+    ASSERT_CUDA(cudaMemcpyAsync(copy, memory, sizeof(float), cudaMemcpyDeviceToDevice, NULL));
+    shared->deleter(shared);
+    EXPECT_VALUES(VECTOR(TN_FLOAT32, 9), 9);
+    cr_expect_eq(first_value(copy, NULL), 2);
+    ASSERT_CUDA(cudaFree(copy));
+}
+
 static float value_at_deletion;
 
 static void delete_memory(tn_dlpack *shared)
