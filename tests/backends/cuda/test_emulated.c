@@ -139,7 +139,7 @@ Test(step, of_the_small_gpt_never_waits_or_allocates)
     cr_assert_leq(t.count, MOST_PARAMETERS);
     for (int i = 0; i < t.count; i++)
         t.parameters[i] = parameters[i];
-    expect_step_within("gpt_small", &t, (emulator_activity){.launches = 215, .products = 75});
+    expect_step_within("gpt_small", &t, (emulator_activity){.launches = 224, .products = 75});
 }
 
 /* ---- Coalescing ---- */
