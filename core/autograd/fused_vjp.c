@@ -124,8 +124,8 @@ tn_status tn_run_fused_vjp(const tn_op_call *call)
         inputs[call->input_count + call->output_count + i] = call->grads[i];
     }
     int count;
-    tn_status status = tn_op_invoke(&fused->op, inputs, fused->op.def.input_count, call->attributes,
-                                    gradients, &count);
+    tn_status status = tn_apply_outputs(&fused->op, inputs, fused->op.def.input_count,
+                                        call->attributes, gradients, &count);
     for (int i = 0, next = 0; !status && i < call->input_count; i++)
         if (call->wanted >> i & 1)
             call->results[i] = gradients[next++];

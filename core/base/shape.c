@@ -23,7 +23,7 @@ tn_status tn_check_rank(int64_t rank)
     return TN_ERROR_SHAPE;
 }
 
-tn_status tn_check_shape(const tn_shape *shape)
+tn_status tn_check_shape_within(const tn_shape *shape, int64_t most, const char *limit)
 {
     if (tn_check_rank(shape->rank))
         return TN_ERROR_SHAPE;
@@ -33,11 +33,16 @@ tn_status tn_check_shape(const tn_shape *shape)
         if (size < 0)
             return tn_fail(TN_ERROR_SHAPE, "shape %s has a negative size",
                            tn_shape_text(*shape).text);
-        if (__builtin_mul_overflow(count, size ? size : 1, &count) || count > TN_MAX_ELEMENTS)
-            return tn_fail(TN_ERROR_SHAPE, "the size of shape %s overflows the limit of 2^56",
-                           tn_shape_text(*shape).text);
+        if (__builtin_mul_overflow(count, size ? size : 1, &count) || count > most)
+            return tn_fail(TN_ERROR_SHAPE, "the size of shape %s overflows the limit %s",
+                           tn_shape_text(*shape).text, limit);
     }
     return TN_OK;
+}
+
+tn_status tn_check_shape(const tn_shape *shape)
+{
+    return tn_check_shape_within(shape, TN_MAX_ELEMENTS, "of 2^56");
 }
 
 static int64_t size_from_end(const tn_shape *shape, int back)

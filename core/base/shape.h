@@ -12,6 +12,8 @@ tn_status tn_check_rank(int64_t rank);
 
 /* Fails for a bad rank, a negative size, or too many elements. */
 tn_status tn_check_shape(const tn_shape *shape);
+/* The same for `most` elements. `limit` ends the message. */
+tn_status tn_check_shape_within(const tn_shape *shape, int64_t most, const char *limit);
 
 /* Of a shape that has passed tn_check_shape. */
 static inline int64_t tn_shape_count(const tn_shape *shape)

@@ -46,8 +46,8 @@ static tn_status check_valid(const tn_specimen *specimen, tn_device *against)
     if (status)
         tn_fail_in(status, specimen->op->def.name);
     else
-        status = tn_op_invoke(specimen->op, inputs, invocation.call.input_count, attributes,
-                              outputs, &count);
+        status = tn_apply_outputs(specimen->op, inputs, invocation.call.input_count, attributes,
+                                  outputs, &count);
     if (!status)
         status = tn_device_sync(against);
     tn_leave_checker(&aside);

@@ -249,7 +249,7 @@ static tn_bounded run_step(const tn_op *op, tn_opcode opcode, tn_dtype dtype,
 {
     tn_tensor *outputs[TN_MAX_OUTPUTS];
     int count;
-    tn_status status = tn_op_invoke(
+    tn_status status = tn_apply_outputs(
         op, inputs, op->def.input_count,
         TN_VALUES({.integer = opcode}, {.integer = dtype}, {.integer = tn_assumed.free_arithmetic}),
         outputs, &count);

@@ -47,8 +47,8 @@ static tn_status run_op(const tn_case *c, tn_tensor *const *given, tn_tensor **o
     tn_tensor *inputs[TN_MAX_INPUTS];
     for (int i = 0; i < c->sampler.input_count; i++)
         inputs[i] = given[i] && c->op->def.writes >> i & 1 ? tn_copy(given[i]) : given[i];
-    return tn_op_invoke(c->op, inputs, c->sampler.input_count, c->sampler.attributes, outputs,
-                        count);
+    return tn_apply_outputs(c->op, inputs, c->sampler.input_count, c->sampler.attributes, outputs,
+                            count);
 }
 
 static tn_tensor *dot(tn_tensor *a, tn_tensor *b)

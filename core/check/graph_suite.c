@@ -227,8 +227,8 @@ static tn_status draw_op(const tn_case *c, op_side *side)
 static tn_status call_op(op_side *side)
 {
     const tn_case *c = &side->drawn;
-    return tn_op_invoke(c->op, c->inputs, c->sampler.input_count, c->sampler.attributes,
-                        side->outputs, &side->count);
+    return tn_apply_outputs(c->op, c->inputs, c->sampler.input_count, c->sampler.attributes,
+                            side->outputs, &side->count);
 }
 
 static tn_status compile_op(op_side *side)

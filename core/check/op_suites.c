@@ -185,8 +185,8 @@ static tn_status draw_and_call(tn_case *c, int64_t budget, tn_watch *watch)
     watch->sums = rule_for(c);
     tn_tensor *outputs[TN_MAX_OUTPUTS];
     int count;
-    status = tn_op_invoke(c->op, c->inputs, c->sampler.input_count, c->sampler.attributes, outputs,
-                          &count);
+    status = tn_apply_outputs(c->op, c->inputs, c->sampler.input_count, c->sampler.attributes,
+                              outputs, &count);
     if (!status && !watch->first.counts && count) /* a view: can the device read through it? */
         status = tn_status_of(tn_copy(outputs[0]));
     return !status && count ? run_backward(c, outputs[0], watch) : status;

@@ -262,9 +262,8 @@ __attribute__((cold)) static tn_status divert(tn_invocation *invocation)
     return status ? tn_fail_in(status, call->op->def.name) : TN_OK;
 }
 
-/* `inputs` and `attributes` are complete. */
-static tn_status invoke(const tn_op *op, tn_tensor *const *inputs, const tn_attribute *attributes,
-                        tn_tensor *destination, tn_invocation *invocation)
+tn_status tn_invoke(const tn_op *op, tn_tensor *const *inputs, const tn_attribute *attributes,
+                    tn_tensor *destination, tn_invocation *invocation)
 {
     invocation->destination = destination;
     invocation->call = (tn_op_call){
@@ -284,129 +283,10 @@ tn_tensor *tn_apply(const tn_op *op, tn_tensor *const *inputs, const tn_attribut
 {
     tn_invocation invocation;
     invocation.call.output_count = 0;
-    tn_status status = invoke(op, inputs, attributes, NULL, &invocation);
+    tn_status status = tn_invoke(op, inputs, attributes, NULL, &invocation);
     if (status)
         return tn_error(status);
     for (int i = 1; i < invocation.call.output_count; i++)
         tn_release(invocation.outputs[i]);
     return tn_adopt(invocation.call.output_count ? invocation.outputs[0] : tn_retain(inputs[0]));
-}
-
-static tn_status complete_inputs(const tn_op_def *def, tn_tensor *const *given, int count,
-                                 tn_tensor **inputs)
-{
-    for (int i = 0; i < TN_MAX_INPUTS; i++)
-        inputs[i] = given && i < count ? given[i] : NULL;
-    if (count > def->input_count || count < def->input_count - def->optional_inputs)
-        return tn_fail(TN_ERROR_ARGUMENT, "%s: it takes %s%d inputs, not %d", def->name,
-                       def->optional_inputs ? "up to " : "", def->input_count, count);
-    return TN_OK;
-}
-
-static tn_status complete_attributes(const tn_op_def *def, const tn_named_attribute *named,
-                                     tn_attribute *attributes)
-{
-    uint32_t given = 0;
-    for (; named && named->name; named++) {
-        int i = 0;
-        while (i < def->attribute_count && strcmp(def->attributes[i].name, named->name) != 0)
-            i++;
-        if (i == def->attribute_count)
-            return tn_fail(TN_ERROR_ARGUMENT, "%s: it has no attribute \"%s\"", def->name,
-                           named->name);
-        attributes[i] = named->value;
-        given |= 1U << i;
-    }
-    for (int i = 0; i < def->attribute_count; i++) {
-        if (given >> i & 1)
-            continue;
-        if (def->attributes[i].required)
-            return tn_fail(TN_ERROR_ARGUMENT, "%s: the attribute \"%s\" is missing", def->name,
-                           def->attributes[i].name);
-        attributes[i] = def->attributes[i].fallback;
-    }
-    return TN_OK;
-}
-
-static tn_status complete_and_invoke(const tn_op *op, tn_tensor *const *inputs, int input_count,
-                                     const tn_attribute *attributes, tn_tensor *destination,
-                                     tn_invocation *invocation)
-{
-    tn_tensor *all_inputs[TN_MAX_INPUTS];
-    tn_attribute defaults[TN_MAX_ATTRIBUTES];
-    invocation->call.output_count = 0;
-    tn_status status = complete_inputs(&op->def, inputs, input_count, all_inputs);
-    if (!status && !attributes)
-        status = complete_attributes(&op->def, NULL, defaults);
-    return status ? status
-                  : invoke(op, all_inputs, attributes ? attributes : defaults, destination,
-                           invocation);
-}
-
-tn_status tn_op_invoke(const tn_op *op, tn_tensor *const *inputs, int input_count,
-                       const tn_attribute *attributes, tn_tensor **outputs, int *output_count)
-{
-    if (!op || !outputs || !output_count)
-        return tn_fail(TN_ERROR_ARGUMENT, "op_invoke: an argument is NULL");
-    *output_count = 0;
-    tn_invocation invocation;
-    tn_status status = complete_and_invoke(op, inputs, input_count, attributes, NULL, &invocation);
-    if (status)
-        return status;
-    /* Adopting can fail only inside a scope, which then holds the others. */
-    for (int i = 0; i < invocation.call.output_count; i++) {
-        outputs[i] = tn_adopt(invocation.outputs[i]);
-        if (tn_failed(outputs[i]))
-            status = TN_ERROR_MEMORY;
-    }
-    *output_count = status ? 0 : invocation.call.output_count;
-    return status;
-}
-
-tn_tensor *tn_call(const char *name, tn_tensor *const *inputs, int input_count,
-                   const tn_named_attribute *attributes)
-{
-    const tn_op *op;
-    tn_tensor *all_inputs[TN_MAX_INPUTS];
-    tn_attribute values[TN_MAX_ATTRIBUTES];
-    tn_status status = tn_op_find(name, &op);
-    if (!status)
-        status = complete_inputs(&op->def, inputs, input_count, all_inputs);
-    if (!status)
-        status = complete_attributes(&op->def, attributes, values);
-    return status ? tn_error(status) : tn_apply(op, all_inputs, values);
-}
-
-tn_status tn_op_invoke_into(tn_tensor *destination, const tn_op *op, tn_tensor *const *inputs,
-                            int input_count, const tn_attribute *attributes)
-{
-    if (!op || !destination)
-        return tn_fail(TN_ERROR_ARGUMENT, "op_invoke_into: the op or the destination is NULL");
-    if (tn_failed(destination))
-        return tn_status_of(destination);
-    tn_invocation invocation;
-    tn_device *outer = tn_this_thread.device;
-    tn_this_thread.device = destination->device; /* for an op that has no tensor input */
-    tn_status status =
-        complete_and_invoke(op, inputs, input_count, attributes, destination, &invocation);
-    tn_this_thread.device = outer;
-    if (status || invocation.call.output_count != 1)
-        return status;
-    if (invocation.outputs[0] != destination)
-        status = tn_assign(destination, invocation.outputs[0]);
-    else if (destination->storage)
-        atomic_fetch_add(&destination->storage->version, 1);
-    tn_release_outputs(&invocation, 1);
-    return status;
-}
-
-tn_status tn_call_into(tn_tensor *destination, const char *name, tn_tensor *const *inputs,
-                       int input_count, const tn_named_attribute *attributes)
-{
-    const tn_op *op;
-    tn_attribute values[TN_MAX_ATTRIBUTES];
-    tn_status status = tn_op_find(name, &op);
-    if (!status)
-        status = complete_attributes(&op->def, attributes, values);
-    return status ? status : tn_op_invoke_into(destination, op, inputs, input_count, values);
 }

@@ -58,6 +58,12 @@ struct tn_op {
 /* Runs an op on as many inputs as its record has, and gives its first output. */
 tn_tensor *tn_apply(const tn_op *op, tn_tensor *const *inputs, const tn_attribute *attributes);
 
+/* These two are tn_op_invoke and tn_op_invoke_into, with all the attributes or NULL. */
+tn_status tn_apply_outputs(const tn_op *op, tn_tensor *const *inputs, int input_count,
+                           const tn_attribute *attributes, tn_tensor **outputs, int *output_count);
+tn_status tn_apply_into(tn_tensor *destination, const tn_op *op, tn_tensor *const *inputs,
+                        int input_count, const tn_attribute *attributes);
+
 typedef struct tn_thread {
     bool no_grad;
     bool strict;

@@ -30,6 +30,10 @@ typedef struct tn_tracer {
 /* All that is checked before a call is executed. It fills in the device and the inference. */
 tn_status tn_validate(tn_invocation *invocation);
 
+/* The whole call, with every input and attribute of the record. It fills in `invocation`. */
+tn_status tn_invoke(const tn_op *op, tn_tensor *const *inputs, const tn_attribute *attributes,
+                    tn_tensor *destination, tn_invocation *invocation);
+
 /* In between, ops run at once. What they make is captured, as if it came from before the trace. */
 static inline const tn_tracer *tn_pause_trace(void)
 {

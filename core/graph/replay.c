@@ -52,7 +52,8 @@ static tn_status call_op(const replay *r, const tn_vertex *vertex, tn_tensor **r
                        attributes);
     tn_this_thread.device = device;
     int count;
-    status = tn_op_invoke(vertex->op, r->tensors, vertex->input_count, attributes, results, &count);
+    status =
+        tn_apply_outputs(vertex->op, r->tensors, vertex->input_count, attributes, results, &count);
     if (!status && count != vertex->value_count)
         return tn_fail(TN_ERROR_SHAPE, "it has %d results at these sizes, and was traced with %d",
                        count, vertex->value_count);

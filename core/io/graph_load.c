@@ -110,8 +110,8 @@ static tn_status call_op(const loader *l, const json_t *node, int input_count, i
     if (!status)
         status = tn_attributes_from_json(&op->def, given, attributes);
     return status ? status
-                  : tn_op_invoke(op, l->tensors, input_count, attributes, l->tensors + input_count,
-                                 count);
+                  : tn_apply_outputs(op, l->tensors, input_count, attributes,
+                                     l->tensors + input_count, count);
 }
 
 static tn_status call_autograd(const loader *l, const json_t *node, int input_count, int *count)

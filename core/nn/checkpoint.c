@@ -107,7 +107,7 @@ static void note_optimizer(notes *list, const tn_optimizer *optimizer)
     note_number(list, OPTIMIZER "schedule.", "total_steps", (double)schedule->total_steps);
     note_number(list, OPTIMIZER "schedule.", "first_factor", schedule->first_factor);
     note_number(list, OPTIMIZER "schedule.", "last_factor", schedule->last_factor);
-    if (optimizer->clipping != TN_CLIP_NOTHING)
+    if (optimizer->clipping != TN_CLIP_NONE)
         note_number(list, OPTIMIZER "clipping.",
                     optimizer->clipping == TN_CLIP_NORM ? "norm" : "value",
                     optimizer->clipping_limit);

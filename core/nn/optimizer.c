@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 tn_status tn_fail_no_optimizer(const char *call)
 {
@@ -167,9 +168,14 @@ tn_status tn_optimizer_add_group(tn_optimizer *optimizer, tn_tensor *const *para
 static tn_status set_up(tn_optimizer *optimizer, tn_tensor *const *parameters, int count)
 {
     const tn_rule *rule = &optimizer->rule;
-    for (int i = 0; i < TN_MAX_RULE_OPTIONS && rule->options[i].name; i++)
-        if (check_option(rule->options[i].name, rule->options[i].value, rule->options[i].limit))
+    for (int i = 0; i < TN_MAX_RULE_OPTIONS && rule->options[i].name; i++) {
+        const tn_rule_option option = rule->options[i];
+        if (check_option(option.name, option.value, option.limit))
             return TN_ERROR_ARGUMENT;
+        if (option.value == 0 && strcmp(option.name, "epsilon") == 0)
+            return tn_fail(TN_ERROR_ARGUMENT, "epsilon is 0, so a gradient of 0 would give NaN; in "
+                                              "C, start the options from their defaults");
+    }
     tn_status status = add_group(optimizer, parameters, count, rule->rate, rule->weight_decay);
     for (int i = 0; !status && i < TN_NUMBER_COUNT; i++)
         status = keep_full(&optimizer->numbers[i], optimizer->device, TN_RANK0, i == TN_LOSS_SCALE,
@@ -288,7 +294,7 @@ tn_status tn_optimizer_set_clipping(tn_optimizer *optimizer, tn_clipping clippin
     return TN_OK;
 }
 
-tn_status tn_optimizer_scale_loss(tn_optimizer *optimizer, const tn_loss_scaling *given)
+tn_status tn_optimizer_set_loss_scaling(tn_optimizer *optimizer, const tn_loss_scaling *given)
 {
     if (!optimizer)
         return tn_fail_no_optimizer("optimizer_scale_loss");

@@ -68,8 +68,8 @@ tn_status tn_run_rule_op(const tn_op *op, tn_tensor *const *inputs, const tn_att
 {
     tn_tensor *none[TN_MAX_OUTPUTS];
     int count;
-    return tn_op_invoke(op, inputs, op->def.input_count, attributes, outputs ? outputs : none,
-                        &count);
+    return tn_apply_outputs(op, inputs, op->def.input_count, attributes, outputs ? outputs : none,
+                            &count);
 }
 
 tn_tensor *tn_move_toward(tn_tensor *old, tn_tensor *new, tn_tensor *weight)

@@ -87,7 +87,7 @@ tn_status tn_assign(tn_tensor *destination, tn_tensor *source)
 {
     tn_tensor *none[TN_MAX_OUTPUTS];
     int count;
-    return tn_op_invoke(&assign_op, TN_INPUTS(destination, source), 2, NULL, none, &count);
+    return tn_apply_outputs(&assign_op, TN_INPUTS(destination, source), 2, NULL, none, &count);
 }
 
 /* ---- move ---- */

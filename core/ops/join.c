@@ -260,9 +260,9 @@ static tn_status split_group(tn_tensor *x, int axis, const tn_shape *sizes, int6
     tn_tensor *span = stop - *start == tn_size(x, axis) ? NULL : tn_narrow(x, axis, *start, stop);
     tn_tensor *outputs[TN_MAX_OUTPUTS];
     int count;
-    tn_status status = tn_op_invoke(&split_op, span ? &span : &x, 1,
-                                    TN_VALUES({.integer = axis}, {.list = *sizes}, {.integer = 0}),
-                                    outputs, &count);
+    tn_status status = tn_apply_outputs(
+        &split_op, span ? &span : &x, 1,
+        TN_VALUES({.integer = axis}, {.list = *sizes}, {.integer = 0}), outputs, &count);
     for (int i = 0; i < count; i++)
         parts[i] = outputs[i];
     tn_release(span);
@@ -289,7 +289,7 @@ static tn_status split_at_once(tn_tensor *x, const int64_t *sizes, int count, in
         list->sizes[list->rank] = sizes[list->rank];
     tn_tensor *outputs[TN_MAX_OUTPUTS];
     int made;
-    tn_status status = tn_op_invoke(&split_op, &x, 1, attributes, outputs, &made);
+    tn_status status = tn_apply_outputs(&split_op, &x, 1, attributes, outputs, &made);
     for (int i = 0; i < count; i++)
         parts[i] = status ? tn_error(status) : outputs[i];
     return status;
@@ -379,7 +379,8 @@ tn_status tn_unstack(tn_tensor *x, int count, int axis, tn_tensor **layers)
     for (int more; !status && made < count; made += more) {
         tn_tensor *group = tn_narrow(x, axis, made, (int64_t)made + TN_MAX_OUTPUTS);
         tn_tensor *outputs[TN_MAX_OUTPUTS];
-        status = tn_op_invoke(&unstack_op, &group, 1, TN_VALUES({.integer = axis}), outputs, &more);
+        status =
+            tn_apply_outputs(&unstack_op, &group, 1, TN_VALUES({.integer = axis}), outputs, &more);
         for (int i = 0; i < more; i++)
             layers[made + i] = outputs[i];
         tn_release(group);

@@ -28,7 +28,8 @@ static inline tn_tensor *tn_apply_all(const tn_op *op, tn_tensor *const *inputs,
                                       const tn_attribute *attributes, tn_tensor **results)
 {
     int count;
-    tn_status status = tn_op_invoke(op, inputs, op->def.input_count, attributes, results, &count);
+    tn_status status =
+        tn_apply_outputs(op, inputs, op->def.input_count, attributes, results, &count);
     return status ? tn_error(status) : results[0];
 }
 

@@ -155,9 +155,9 @@ TN_HELPER(from_an_end, .input_count = 4, .flags = TN_OP_ELEMENTWISE, .infer = tn
 
 static tn_status fill_from_an_end(tn_tensor *part, double step, double end, double position)
 {
-    return tn_op_invoke_into(part, &from_an_end_op,
-                             TN_INPUTS(part, tn_scalar(step), tn_scalar(end), tn_scalar(position)),
-                             4, NULL);
+    return tn_apply_into(part, &from_an_end_op,
+                         TN_INPUTS(part, tn_scalar(step), tn_scalar(end), tn_scalar(position)), 4,
+                         NULL);
 }
 
 static tn_status linspace_infer(const tn_op_call *call, tn_inference *inference)

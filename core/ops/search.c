@@ -185,7 +185,7 @@ tn_status tn_nonzero(tn_tensor *x, tn_tensor **indices)
         return tn_fail(TN_ERROR_ARGUMENT, "nonzero: indices is NULL");
     tn_tensor *outputs[TN_MAX_OUTPUTS];
     int count;
-    tn_status status = tn_op_invoke(&nonzero_op, &x, 1, NULL, outputs, &count);
+    tn_status status = tn_apply_outputs(&nonzero_op, &x, 1, NULL, outputs, &count);
     for (int i = 0; i < vector_count(x); i++)
         indices[i] = status ? tn_error(status) : outputs[i];
     return status;

@@ -5,21 +5,9 @@
 
 tn_status tn_check_sparse_shape(const tn_shape *shape)
 {
-    if (tn_check_rank(shape->rank))
-        return TN_ERROR_SHAPE;
-    int64_t count = 1;
-    for (int axis = 0; axis < shape->rank; axis++) {
-        int64_t size = shape->sizes[axis];
-        if (size < 0)
-            return tn_fail(TN_ERROR_SHAPE, "shape %s has a negative size",
-                           tn_shape_text(*shape).text);
-        if (__builtin_mul_overflow(count, size ? size : 1, &count))
-            return tn_fail(TN_ERROR_SHAPE,
-                           "shape %s is past the limit: a sparse tensor's sizes multiply to less "
-                           "than 2^63, about 9.2e18",
-                           tn_shape_text(*shape).text);
-    }
-    return TN_OK;
+    return tn_check_shape_within(
+        shape, INT64_MAX,
+        "of a sparse tensor, whose sizes multiply to less than 2^63, about 9.2e18");
 }
 
 /* No page of the trial is touched, and the pool then has the buffer ready for the result. */

@@ -49,7 +49,7 @@ static tn_status make_optimizer(trainer *self)
     if (status == TN_OK)
         status = tn_optimizer_set_schedule(state->optimizer, &falling);
     if (status == TN_OK && self->chosen->precision == TN_FLOAT16)
-        status = tn_optimizer_scale_loss(state->optimizer, NULL);
+        status = tn_optimizer_set_loss_scaling(state->optimizer, NULL);
     return status;
 }
 

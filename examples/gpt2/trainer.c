@@ -130,7 +130,7 @@ static tn_status make_optimizer(const options *chosen, tn_layer *root, tn_optimi
     if (!status && chosen->clip > 0)
         status = tn_optimizer_set_clipping(*optimizer, TN_CLIP_NORM, chosen->clip);
     if (!status && chosen->dtype == TN_FLOAT16)
-        status = tn_optimizer_scale_loss(*optimizer, NULL);
+        status = tn_optimizer_set_loss_scaling(*optimizer, NULL);
     return status;
 }
 

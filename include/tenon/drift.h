@@ -46,7 +46,7 @@ typedef struct tn_drift {
 typedef struct tn_drift_options {
     tn_device *device;  /* NULL for the selected one */
     tn_device *against; /* NULL for ref */
-    tn_device *oracle;  /* bounds the calls of both runs; NULL for ref if it is one, else cpu */
+    tn_device *oracle;  /* bounds both runs' calls; NULL for ref if that is either, else cpu */
     void (*step)(void *context, const tn_drift_step *step); /* called for each call, in order */
     void *context;                                          /* for `step` */
     uint64_t reserved[8];

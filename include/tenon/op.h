@@ -183,13 +183,13 @@ TN_API const char *tn_op_origin(const tn_op *op);
 /* Whether a backend has a named kernel for the op. */
 TN_API bool tn_op_has_kernel(const tn_op *op, const char *backend);
 
-/* Runs an op. `attributes` has one for each in the record, or is NULL for the defaults. `outputs`
- * has room for TN_MAX_OUTPUTS, and gets *output_count new references: none on failure. */
+/* Runs an op. `attributes` are the first of the record's, and the rest have their defaults.
+ * `outputs` has room for TN_MAX_OUTPUTS, and gets *output_count new references: none on failure. */
 TN_API tn_status tn_op_invoke(const tn_op *op, tn_tensor *const *inputs, int input_count,
-                              const tn_attribute *attributes, tn_tensor **outputs,
-                              int *output_count);
+                              const tn_attribute *attributes, int attribute_count,
+                              tn_tensor **outputs, int *output_count);
 
-/* For tn_call. */
+/* For tn_call. Set the member that the attribute's type names: {"alpha", {.number = 2}}. */
 typedef struct tn_named_attribute {
     const char *name;
     tn_attribute value;
@@ -206,7 +206,7 @@ TN_API tn_tensor *tn_call(const char *name, tn_tensor *const *inputs, int input_
  * nothing. */
 TN_API tn_status tn_op_invoke_into(tn_tensor *destination, const tn_op *op,
                                    tn_tensor *const *inputs, int input_count,
-                                   const tn_attribute *attributes);
+                                   const tn_attribute *attributes, int attribute_count);
 TN_API tn_status tn_call_into(tn_tensor *destination, const char *name, tn_tensor *const *inputs,
                               int input_count, const tn_named_attribute *attributes);
 

@@ -71,7 +71,7 @@ typedef struct tn_nadam_options {
     uint64_t reserved[4];
 } tn_nadam_options;
 
-/* Zero is a legal value for most fields, so start from one of these seven:
+/* Zero is a legal value for all fields but `epsilon`, so start from one of these seven:
  *
  *     tn_adam_options options = TN_ADAMW_DEFAULTS;
  *     options.rate = 3e-4; */
@@ -135,12 +135,12 @@ TN_API tn_status tn_optimizer_set_schedule(tn_optimizer *optimizer, const tn_sch
 
 /* By norm: all gradients together are scaled down to a 2-norm of `limit`, and a step whose norm is
  * not finite is skipped. By value: each element is kept within `limit` of 0. */
-typedef enum tn_clipping { TN_CLIP_NOTHING, TN_CLIP_NORM, TN_CLIP_VALUE } tn_clipping;
+typedef enum tn_clipping { TN_CLIP_NONE, TN_CLIP_NORM, TN_CLIP_VALUE } tn_clipping;
 /* For all later steps. At first nothing is clipped. */
 TN_API tn_status tn_optimizer_set_clipping(tn_optimizer *optimizer, tn_clipping clipping,
                                            double limit);
 
-/* For tn_optimizer_scale_loss. */
+/* For tn_optimizer_set_loss_scaling. */
 typedef struct tn_loss_scaling {
     double first_scale;      /* 0 means 65536 */
     double growth;           /* 0 means 2 */
@@ -152,7 +152,8 @@ typedef struct tn_loss_scaling {
 /* For float16, as PyTorch's GradScaler: tn_optimizer_backward scales the loss up, and a step scales
  * the gradients down. If their norm is not finite, it changes no parameter, and the scale backs
  * off. NULL options are the defaults. */
-TN_API tn_status tn_optimizer_scale_loss(tn_optimizer *optimizer, const tn_loss_scaling *options);
+TN_API tn_status tn_optimizer_set_loss_scaling(tn_optimizer *optimizer,
+                                               const tn_loss_scaling *options);
 
 /* ---- A step. None of these reads a tensor on the host, so all can be traced. ---- */
 

@@ -21,7 +21,7 @@
  *
  * Structs. NULL options are the defaults. Make a struct that has `reserved` with an initialiser,
  * which leaves that zero. Later versions put new fields there, so a call refuses a struct in which
- * it is not zero, and leaves it zero in one that it fills in.
+ * it is not zero, and may set it in one that it fills in.
  *
  * Threads. Scopes, the last error, traces and the modes are per thread. Threads may read the same
  * tensors at once. A tensor that is being written, a model, an optimiser or a KV cache is for one

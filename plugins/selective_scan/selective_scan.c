@@ -49,7 +49,7 @@ static tn_tensor *vjp(const tn_op_call *call, int wanted)
     int count;
     tn_status status = tn_op_find("ssm.selective_scan_backward", &backward);
     if (status ||
-        (status = tn_op_invoke(backward, inputs, TN_LENGTH(inputs), NULL, gradients, &count)))
+        (status = tn_op_invoke(backward, inputs, TN_LENGTH(inputs), NULL, 0, gradients, &count)))
         return tn_error(status);
     for (int i = 0; i < count; i++)
         call->results[i] = gradients[i];

@@ -21,7 +21,7 @@ static tn_tensor *vjp(const tn_op_call *call, int wanted)
     tn_tensor *gradients[TN_MAX_OUTPUTS];
     int count;
     tn_status status = tn_op_find("fused.swiglu_backward", &backward);
-    if (status || (status = tn_op_invoke(backward, inputs, 3, NULL, gradients, &count)))
+    if (status || (status = tn_op_invoke(backward, inputs, 3, NULL, 0, gradients, &count)))
         return tn_error(status);
     call->results[GATE] = gradients[GATE];
     call->results[UP] = gradients[UP];

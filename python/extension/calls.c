@@ -38,11 +38,13 @@ tn_status run_op(op_call *call)
     if (call->draws)
         pthread_mutex_lock(&drawing);
     call->output_count = 0;
-    tn_status status = call->destination
-                           ? tn_op_invoke_into(call->destination, call->op, call->inputs,
-                                               call->input_count, call->attributes)
-                           : tn_op_invoke(call->op, call->inputs, call->input_count,
-                                          call->attributes, call->outputs, &call->output_count);
+    const int given = call->attributes ? tn_op_definition(call->op)->attribute_count : 0;
+    tn_status status =
+        call->destination
+            ? tn_op_invoke_into(call->destination, call->op, call->inputs, call->input_count,
+                                call->attributes, given)
+            : tn_op_invoke(call->op, call->inputs, call->input_count, call->attributes, given,
+                           call->outputs, &call->output_count);
     if (call->draws)
         pthread_mutex_unlock(&drawing);
     if (thread)

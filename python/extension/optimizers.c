@@ -128,7 +128,7 @@ static PyObject *scale_loss(PyObject *arguments)
     tn_loss_scaling scaling = {0};
     return parse(arguments, "O&dddl", as_optimizer, &own, &scaling.first_scale, &scaling.growth,
                  &scaling.backoff, &scaling.growth_interval)
-               ? status_result(tn_optimizer_scale_loss(own, &scaling))
+               ? status_result(tn_optimizer_set_loss_scaling(own, &scaling))
                : NULL;
 }
 

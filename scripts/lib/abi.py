@@ -27,6 +27,8 @@ GROW_AT_THE_END = {
 }
 # These count the values of their enums.
 COUNTERS = {"TN_DTYPE_END", "TN_OPCODE_END"}
+# These size nothing that crosses the ABI, and so may rise.
+LIMITS = {"TN_MAX_THREADS", "TN_MAX_DIMENSIONS", "TN_MAX_GRAPH_PORTS", "TN_MAX_GRAPH_NODES"}
 # A plugin defines this one.
 NOT_THE_LIBRARYS = {"tn_plugin_entry"}
 
@@ -44,9 +46,8 @@ def probe_line(declaration: Declaration) -> str:
     if code.startswith("enum"):
         names = re.findall(r"\b(TN_\w+)(?: =|,| \})", re.sub(r"/\*.*?\*/", "", code, flags=re.S))
         return "\n".join(constant_line(name) for name in names)
-    return (
-        constant_line(name) if re.match(rf"#define {name} (\d|INT64|\(\d|\(TN_MAX)", code) else ""
-    )
+    is_number = re.match(rf"#define {name} (\d|INT64|\(\d|\(TN_MAX)", code)
+    return constant_line(name) if is_number and name not in LIMITS else ""
 
 
 def constant_line(name: str) -> str:

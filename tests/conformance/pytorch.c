@@ -104,8 +104,9 @@ static void run_example(const example *e, const json_t *call)
         inputs[i] =
             stored(e, "grad", i) ? tn_parameter(stored(e, "input", i)) : stored(e, "input", i);
     int count;
-    cr_assert_eq(tn_op_invoke(op, inputs, def->input_count, attributes, outputs, &count), TN_OK,
-                 "%s: %s", e->name, tn_last_error());
+    cr_assert_eq(tn_op_invoke(op, inputs, def->input_count, attributes, def->attribute_count,
+                              outputs, &count),
+                 TN_OK, "%s: %s", e->name, tn_last_error());
     cr_assert(stored(e, count ? "output" : "written", 0), "%s expects nothing", e->name);
     for (int i = 0; i < TN_MAX_OUTPUTS; i++)
         expect_same(e, "output", i, outputs[i]);

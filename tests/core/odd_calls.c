@@ -189,7 +189,8 @@ static bool try_call(const tn_op *op, uint64_t seed, bool verbose, int64_t *coun
     if (verbose)
         print_call(&s, inputs);
     int count;
-    tn_status status = tn_op_invoke(op, inputs, s.input_count, s.attributes, outputs, &count);
+    tn_status status = tn_op_invoke(op, inputs, s.input_count, s.attributes,
+                                    tn_op_definition(op)->attribute_count, outputs, &count);
     counts[status != TN_OK]++;
     /* TN_ERROR_PLUGIN says that a record's functions disagree with each other. */
     bool behaved = status ? status != TN_ERROR_PLUGIN && strstr(tn_last_error(), def->name)

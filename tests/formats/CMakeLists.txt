@@ -8,3 +8,5 @@ foreach(part corpus limits reserved versions)
     set_tests_properties(formats/${part} PROPERTIES ENVIRONMENT "TENON_BACKEND=cpu;\
 TENON_FIXTURES=${CMAKE_CURRENT_SOURCE_DIR}/1;TENON_CORPUS=${PROJECT_SOURCE_DIR}/tests/fuzz/corpus")
 endforeach()
+# A reader that worked through input past a limit would take hours over some of it.
+set_tests_properties(formats/limits PROPERTIES TIMEOUT 300)

@@ -122,7 +122,7 @@ Test(reserved, optimisers)
 
     ASSERT_OK(tn_sgd_new(&w, 1, NULL, &made));
     REFUSED(tn_optimizer_set_schedule(made, LATER(tn_schedule)), tn_schedule);
-    REFUSED(tn_optimizer_scale_loss(made, LATER(tn_loss_scaling)), tn_loss_scaling);
+    REFUSED(tn_optimizer_set_loss_scaling(made, LATER(tn_loss_scaling)), tn_loss_scaling);
     tn_optimizer_free(made);
     REFUSED(tn_checkpoint_save("c.safetensors", LATER(tn_checkpoint)), tn_checkpoint);
     REFUSED(tn_checkpoint_load("c.safetensors", LATER(tn_checkpoint)), tn_checkpoint);

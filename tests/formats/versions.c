@@ -43,7 +43,7 @@ static tn_optimizer *optimizer_of(tn_tensor *weight, tn_tensor *bias)
     ASSERT_OK(tn_optimizer_add_group(optimizer, &bias, 1, 0.2, 0) ||
               tn_optimizer_set_schedule(optimizer, &schedule) ||
               tn_optimizer_set_clipping(optimizer, TN_CLIP_NORM, 10) ||
-              tn_optimizer_scale_loss(optimizer, &(tn_loss_scaling){.first_scale = 4}));
+              tn_optimizer_set_loss_scaling(optimizer, &(tn_loss_scaling){.first_scale = 4}));
     return optimizer;
 }
 
@@ -154,23 +154,24 @@ Test(versions, a_replay_file_gives_its_call_and_passes_on_a_right_backend)
 /* ---- ops.txt has a line for each op: its name, the fewest and the most inputs, and attributes as
  * NAME:TYPE, with ! after one that is required, and as NAME=CHOICE for each choice. ---- */
 
-static bool has_attribute(const tn_op_def *def, const char *word)
+/* Kernels know attributes and choices by their positions. `at` is that of the word before. */
+static bool is_next_attribute(const tn_op_def *def, const char *word, int at[2])
 {
     static const char *const types[] = {"",       "integer", "bool",   "dtype", "choice",
                                         "number", "list",    "device", "text"};
     size_t length = strcspn(word, ":=");
     const char *rest = word + length + 1;
-    for (const tn_attribute_def *each = def->attributes;
-         each && each < def->attributes + def->attribute_count; each++) {
-        if (strncmp(each->name, word, length) != 0 || each->name[length])
-            continue;
-        if (word[length] == ':')
-            return strncmp(rest, types[each->type], strlen(types[each->type])) == 0;
-        for (const char *const *choice = each->choices; choice && *choice; choice++)
-            if (strcmp(*choice, rest) == 0)
-                return true;
-    }
-    return false;
+    const bool is_choice = word[length] == '=';
+    at[0] += !is_choice;
+    at[1] = is_choice ? at[1] + 1 : -1;
+    if (at[0] >= def->attribute_count)
+        return false;
+    const tn_attribute_def *each = &def->attributes[at[0]];
+    if (strncmp(each->name, word, length) != 0 || each->name[length])
+        return false;
+    if (is_choice)
+        return each->choices && each->choices[at[1]] && strcmp(each->choices[at[1]], rest) == 0;
+    return strncmp(rest, types[each->type], strlen(types[each->type])) == 0;
 }
 
 static void expect_signature(char *line)
@@ -187,8 +188,9 @@ static void expect_signature(char *line)
     cr_expect(def->input_count - def->optional_inputs <= fewest && def->input_count >= most &&
                   required >= 0,
               "%s takes other inputs, or requires another attribute", def->name);
+    int at[] = {-1, -1};
     for (const char *word; (word = strsep(&line, " "));)
-        cr_expect(has_attribute(def, word), "%s has lost %s", def->name, word);
+        cr_assert(is_next_attribute(def, word, at), "%s has lost or moved %s", def->name, word);
 }
 
 Test(versions, every_call_that_a_file_may_hold_can_still_be_made)

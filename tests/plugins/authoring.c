@@ -101,7 +101,7 @@ static void expect_hidden_slope(tn_op_def def)
     tn_tensor *x = tn_parameter(VECTOR(TN_FLOAT32, 3, -4)), *outputs[TN_MAX_OUTPUTS];
     int count;
     ASSERT_OK(tn_op_find("own.op", &op));
-    ASSERT_OK(tn_op_invoke(op, &x, 1, NULL, outputs, &count));
+    ASSERT_OK(tn_op_invoke(op, &x, 1, NULL, 0, outputs, &count));
     cr_expect_eq(count, 1);
     ASSERT_OK(tn_backward_with(outputs[0], VECTOR(TN_FLOAT32, 1, 10)));
     EXPECT_VALUES(tn_grad_of(x), 6, -80);
@@ -289,6 +289,26 @@ Test(authoring, a_references_bound_may_be_counted_at_its_largest_result)
     EXPECT_ERROR(CALL(small), TN_ERROR_CHECK, "own.op");
 }
 
+/* So a caller goes on working when an op gains an attribute. */
+Test(authoring, attributes_after_those_that_are_given_have_their_defaults)
+{
+    const tn_op *any, *astype;
+    tn_tensor *x = counting(TN_SHAPE(2, 3)), *outputs[TN_MAX_OUTPUTS];
+    const tn_attribute given[] = {{.list = TN_AXES(1)}, {.integer = true}, {0}};
+    int count;
+    ASSERT_OK(tn_op_find("any", &any) || tn_op_find("astype", &astype));
+    for (int kept = 0; kept <= 2; kept++) {
+        ASSERT_OK(tn_op_invoke(any, &x, 1, given, kept, outputs, &count));
+        cr_expect_eq(tn_rank(outputs[0]), kept);
+    }
+    ASSERT_OK(tn_op_invoke_into(tn_empty(TN_SHAPE(2), TN_BOOL), any, &x, 1, given, 1));
+    EXPECT_FAILURE(tn_op_invoke(any, &x, 1, given, 3, outputs, &count), TN_ERROR_ARGUMENT,
+                   "up to 2 attributes, not 3");
+    EXPECT_FAILURE(tn_op_invoke(any, &x, 1, NULL, 1, outputs, &count), TN_ERROR_ARGUMENT, "NULL");
+    EXPECT_FAILURE(tn_op_invoke(astype, &x, 1, NULL, 0, outputs, &count), TN_ERROR_ARGUMENT,
+                   "\"dtype\" is missing");
+}
+
 /* ---- Lowerings ---- */
 
 static tn_tensor *add_a_table(const tn_op_call *call)
@@ -436,6 +456,7 @@ Test(authoring, a_kernel_may_round_to_either_side_of_a_pole_or_a_jump_but_not_be
             ASSERT_OK(tn_status_of(CALL(VECTOR(TN_FLOAT32, log(form ? 3 : M_PI / 2)))));
         }
         nudge = 3;
-        EXPECT_ERROR(CALL(VECTOR(TN_FLOAT32, 0)), TN_ERROR_CHECK, "own.op");
+        if (form != 1) /* a remainder of an inexact number has no bound */
+            EXPECT_ERROR(CALL(VECTOR(TN_FLOAT32, form == 2 ? 0.5 : 0)), TN_ERROR_CHECK, "own.op");
     }
 }

@@ -83,7 +83,7 @@ Test(shipped, the_scan_and_its_gradients_are_those_of_the_unrolled_recurrence)
     const tn_op *scan;
     int count;
     ASSERT_OK(tn_op_find("ssm.selective_scan", &scan));
-    ASSERT_OK(tn_op_invoke(scan, in, 5, NULL, outputs, &count));
+    ASSERT_OK(tn_op_invoke(scan, in, 5, NULL, 0, outputs, &count));
     cr_assert_eq(count, 2);
     tn_tensor *y = unrolled_scan(plain, &state);
     expect_near(outputs[0], y);

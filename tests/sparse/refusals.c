@@ -38,7 +38,8 @@ static bool works(const tn_op *op, int place, tn_tensor *other)
     for (int i = 0; i < def->input_count; i++)
         inputs[i] = i == place ? SPARSE(SQUARE, 0, 0.5, 0.25, 0) : other;
     int count;
-    tn_status status = tn_op_invoke(op, inputs, def->input_count, attributes, outputs, &count);
+    tn_status status = tn_op_invoke(op, inputs, def->input_count, attributes, def->attribute_count,
+                                    outputs, &count);
     if (status == TN_OK)
         cr_expect(count == 1 && (tn_is_sparse(outputs[0]) || may_give_dense(def->name)), "%s",
                   def->name);

@@ -4,6 +4,8 @@
 #include <malloc.h>
 #include <math.h>
 #include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
 
 enum {
     STEPS = 100000,
@@ -17,10 +19,26 @@ enum {
     CHAIN_STACK_BYTES = 512 << 10,
 };
 
+/* The cpu backend's compiled code, which malloc does not see. */
+static int64_t code_bytes(void)
+{
+    FILE *maps = fopen("/proc/self/maps", "re");
+    REQUIRE(maps != NULL);
+    int64_t bytes = 0;
+    for (char line[4096], *end; fgets(line, sizeof line, maps);) {
+        if (!strstr(line, " r-xp ") || strpbrk(line, "/["))
+            continue;
+        bytes -= strtoll(line, &end, 16);
+        bytes += strtoll(end + 1, NULL, 16);
+    }
+    fclose(maps);
+    return bytes;
+}
+
 static int64_t heap_bytes(void)
 {
     struct mallinfo2 heap = mallinfo2();
-    return (int64_t)(heap.uordblks + heap.hblkhd);
+    return (int64_t)(heap.uordblks + heap.hblkhd) + code_bytes();
 }
 
 static struct {

@@ -338,7 +338,7 @@ static void optimize(int variant)
         CASE(3, note(tn_optimizer_set_group_rate(optimizer, any_axis(), any_real())));
         CASE(4, note(tn_optimizer_set_schedule(optimizer, OR_NULL(&schedule))));
         CASE(5, note(tn_optimizer_set_clipping(optimizer, (tn_clipping)below(4), any_real())));
-        CASE(6, note(tn_optimizer_scale_loss(optimizer, NULL)));
+        CASE(6, note(tn_optimizer_set_loss_scaling(optimizer, NULL)));
         CASE(7, keep(tn_optimizer_get(optimizer, (tn_optimizer_figure)below(7))));
         CASE(8, note(tn_checkpoint_save(any_path(), OR_NULL(&parts))));
         CASE(9, note(tn_checkpoint_load(any_path(), OR_NULL(&parts))));

@@ -284,9 +284,10 @@ static tn_status evaluate(const request *r, bool outputs_only, tn_archive *resul
     }
     int count = 1;
     char name[NAME_BYTES];
-    tn_status status =
-        r->op ? tn_op_invoke(r->op, inputs, r->input_count, r->attributes, outputs, &count)
-              : convert(r, inputs, outputs);
+    tn_status status = r->op
+                           ? tn_op_invoke(r->op, inputs, r->input_count, r->attributes,
+                                          tn_op_definition(r->op)->attribute_count, outputs, &count)
+                           : convert(r, inputs, outputs);
     for (int i = 0; !status && i < count; i++) {
         snprintf(name, sizeof name, count > 1 ? "output%d" : "output", i);
         status = tn_archive_put(results, name, outputs[i]);

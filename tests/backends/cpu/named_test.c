@@ -46,7 +46,8 @@ static int run(const char *name, const tn_attribute *attributes, tn_tensor **inp
     int count = 0;
     cr_assert_eq(tn_op_find(name, &op), TN_OK);
     const tn_status status =
-        tn_op_invoke(op, inputs, tn_op_definition(op)->input_count, attributes, outputs, &count);
+        tn_op_invoke(op, inputs, tn_op_definition(op)->input_count, attributes,
+                     attributes ? tn_op_definition(op)->attribute_count : 0, outputs, &count);
     cr_assert_eq(status, TN_OK, "%s", tn_last_error());
     return count;
 }

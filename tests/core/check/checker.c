@@ -122,9 +122,9 @@ Test(checker, a_named_kernel_is_held_to_a_bound_derived_from_the_lowering)
 Test(checker, the_sparse_suite_catches_a_result_that_is_made_dense_wrongly)
 {
     use_faulty(NULL);
-    cr_expect_eq(failures_of((tn_suite_options){TN_SUITE_SPARSE, .op = "negative"}), 0);
+    cr_expect_eq(failures_of((tn_suite_options){TN_SUITE_SPARSE, .op = "sparse.negative"}), 0);
     use_faulty("drops_scatter");
-    cr_expect_gt(failures_of((tn_suite_options){TN_SUITE_SPARSE, .op = "negative"}), 0);
+    cr_expect_gt(failures_of((tn_suite_options){TN_SUITE_SPARSE, .op = "sparse.negative"}), 0);
 }
 
 Test(checker, finite_differences_catch_a_wrong_gradient)

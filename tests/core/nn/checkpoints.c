@@ -9,8 +9,8 @@ static tn_checkpoint new_run(uint64_t seed)
     tn_checkpoint run = {language_model(TN_NAMING_GPT2, 0.1), .generator = tn_generator(seed)};
     ASSERT_OK(tn_layer_initialize(run.model, run.generator));
     run.optimizer = language_optimizer(run.model);
-    ASSERT_OK(
-        tn_optimizer_scale_loss(run.optimizer, &(tn_loss_scaling){3, 3, .growth_interval = 4}));
+    ASSERT_OK(tn_optimizer_set_loss_scaling(run.optimizer,
+                                            &(tn_loss_scaling){3, 3, .growth_interval = 4}));
     return run;
 }
 

@@ -57,8 +57,8 @@ Test(compiled, a_graph_skips_the_steps_that_overflow)
     double skipped[2];
     for (int compiled = 0; compiled < 2; compiled++) {
         tn_checkpoint run = new_run(TN_FLOAT16, 0);
-        ASSERT_OK(
-            tn_optimizer_scale_loss(run.optimizer, &(tn_loss_scaling){0x1p34, .backoff = 0x1p-8}));
+        ASSERT_OK(tn_optimizer_set_loss_scaling(run.optimizer,
+                                                &(tn_loss_scaling){0x1p34, .backoff = 0x1p-8}));
         tn_tensor *losses = losses_of(&run, compiled);
         skipped[compiled] = item_of(tn_optimizer_get(run.optimizer, TN_OPTIMIZER_SKIPPED_STEPS));
         cr_expect_lt(item_of(tn_slice(losses, TN_CUTS(TN_AT(-1)))),

@@ -75,8 +75,8 @@ static tn_optimizer *set_up(const rule *chosen, const extra *with, tn_tensor *co
     if (with->grouped)
         ASSERT_OK(tn_optimizer_add_group(optimizer, parameters + 1, 1, 0.01, 0.5));
     if (with->scaling)
-        ASSERT_OK(
-            tn_optimizer_scale_loss(optimizer, &(tn_loss_scaling){1024, .growth_interval = 4}));
+        ASSERT_OK(tn_optimizer_set_loss_scaling(optimizer,
+                                                &(tn_loss_scaling){1024, .growth_interval = 4}));
     ASSERT_OK(tn_optimizer_set_schedule(optimizer, &with->schedule));
     ASSERT_OK(tn_optimizer_set_clipping(optimizer, with->clipping, with->limit));
     return optimizer;
@@ -282,9 +282,12 @@ Test(optimizers, a_bad_set_up_is_refused_by_name)
         TN_ERROR_ARGUMENT, "warm-up has 9");
     EXPECT_FAILURE(tn_optimizer_set_clipping(optimizer, TN_CLIP_NORM, 0), TN_ERROR_ARGUMENT,
                    "limit is 0");
-    EXPECT_FAILURE(tn_optimizer_scale_loss(optimizer, &(tn_loss_scaling){.backoff = 2}),
+    EXPECT_FAILURE(tn_optimizer_set_loss_scaling(optimizer, &(tn_loss_scaling){.backoff = 2}),
                    TN_ERROR_ARGUMENT, "backoff is 2");
     EXPECT_FAILURE(tn_optimizer_backward(optimizer, w, 0), TN_ERROR_ARGUMENT, "1 part");
+    tn_optimizer *refused;
+    EXPECT_FAILURE(tn_adam_new(&w, 1, &(tn_adam_options){.rate = 1e-3}, &refused),
+                   TN_ERROR_ARGUMENT, "epsilon is 0");
     EXPECT_FAILURE(tn_optimizer_step(NULL), TN_ERROR_ARGUMENT, "NULL");
     tn_optimizer_free(optimizer);
 }

@@ -44,7 +44,8 @@ Test(transformers, mixed_precision_stays_near_float32_and_keeps_float32_weights)
         tn_optimizer *optimizer = language_optimizer(model);
         ASSERT_OK(tn_layer_set_precision(model, dtype));
         if (dtype == TN_FLOAT16)
-            ASSERT_OK(tn_optimizer_scale_loss(optimizer, &(tn_loss_scaling){.first_scale = 1024}));
+            ASSERT_OK(
+                tn_optimizer_set_loss_scaling(optimizer, &(tn_loss_scaling){.first_scale = 1024}));
         double distance = train(model, optimizer, 1);
         cr_expect(distance > 1e-5 && distance < (dtype == TN_FLOAT16 ? 0.008 : 0.06), "%g",
                   distance);
@@ -59,7 +60,7 @@ Test(transformers, a_loss_scale_that_overflows_float16_backs_off_and_spoils_no_w
     tn_layer *model = pytorchs_model(1);
     tn_optimizer *optimizer = language_optimizer(model);
     ASSERT_OK(tn_layer_set_precision(model, TN_FLOAT16));
-    ASSERT_OK(tn_optimizer_scale_loss(optimizer, &(tn_loss_scaling){.first_scale = 0x1p24}));
+    ASSERT_OK(tn_optimizer_set_loss_scaling(optimizer, &(tn_loss_scaling){.first_scale = 0x1p24}));
     cr_expect(isfinite(train(model, optimizer, 1)));
     double skipped = item_of(tn_optimizer_get(optimizer, TN_OPTIMIZER_SKIPPED_STEPS));
     cr_expect(skipped >= 3 && skipped < STEPS, "%g", skipped);

@@ -45,7 +45,8 @@ typedef enum tn_status {
 /* The version of the library that is loaded. */
 TN_API const char *tn_version(void);
 
-/* The message of this thread's latest failure, or "". Valid until its next failure. */
+/* The message of the call that has just failed on this thread; never NULL. A later call may replace
+ * it even if that succeeds, as when it tries several devices. An error tensor keeps its own. */
 TN_API const char *tn_last_error(void);
 
 /* Sets this thread's message and returns `status`. The arguments may include tn_last_error(). */
