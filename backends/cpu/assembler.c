@@ -216,6 +216,12 @@ void cpu_emit_copy(cpu_assembler *assembler, cpu_place to, cpu_place from)
         encode_each(assembler, load, to, unused, from);
 }
 
+void cpu_emit_stream(cpu_assembler *assembler, cpu_place to, cpu_place from)
+{
+    const encoding vmovntps = {NO_PREFIX, MAP_0F, 0x2b, NO_BYTE};
+    encode_each(assembler, vmovntps, from, unused, to);
+}
+
 cpu_place cpu_load_once(cpu_assembler *assembler, cpu_place place)
 {
     const cpu_place last = {.base = 15};

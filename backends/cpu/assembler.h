@@ -76,6 +76,8 @@ cpu_place cpu_behind_pointer(cpu_assembler *assembler, int number, bool moves);
 void cpu_emit(cpu_assembler *assembler, cpu_mnemonic mnemonic, cpu_place to, cpu_place a,
               cpu_place b);
 void cpu_emit_copy(cpu_assembler *assembler, cpu_place to, cpu_place from);
+/* A copy of registers to whole cache lines, past the caches. */
+void cpu_emit_stream(cpu_assembler *assembler, cpu_place to, cpu_place from);
 void cpu_emit_square_root(cpu_assembler *assembler, cpu_place to, cpu_place from);
 /* Each mask in `to` becomes its choice. */
 void cpu_emit_choice(cpu_assembler *assembler, cpu_place to, cpu_place otherwise, cpu_place chosen);

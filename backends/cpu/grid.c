@@ -116,6 +116,17 @@ static void cut_rows(cpu_grid *grid, int first, int end, int64_t capacity)
     grid->rows = cpu_least(capacity / grid->columns, grid->shape[grid->row_axis]);
 }
 
+static void count_blocks(cpu_grid *grid)
+{
+    for (int axis = 0; axis < grid->rank; axis++) {
+        grid->extents[axis] = axis == grid->column_axis ? grid->columns
+                              : axis == grid->row_axis  ? grid->rows
+                                                        : 1;
+        grid->counts[axis] = cpu_parts(grid->shape[axis], grid->extents[axis]);
+        grid->walk[axis] = axis;
+    }
+}
+
 void cpu_grid_cut(cpu_grid *grid, int first, int end, int64_t capacity, int64_t tile_capacity)
 {
     int nearest = nearest_axis(grid, first, end, -1, FAR_STRIDE);
@@ -126,18 +137,14 @@ void cpu_grid_cut(cpu_grid *grid, int first, int end, int64_t capacity, int64_t 
         cut_tiles(grid, tile_capacity);
     else
         cut_rows(grid, first, end, capacity);
-
-    for (int axis = 0; axis < grid->rank; axis++) {
-        grid->extents[axis] = axis == grid->column_axis ? grid->columns
-                              : axis == grid->row_axis  ? grid->rows
-                                                        : 1;
-        grid->counts[axis] = cpu_parts(grid->shape[axis], grid->extents[axis]);
-        grid->walk[axis] = axis;
-    }
+    count_blocks(grid);
 }
 
-void cpu_grid_walk_down(cpu_grid *grid)
+void cpu_grid_walk_down(cpu_grid *grid, int64_t rows, int64_t columns)
 {
+    grid->rows = rows;
+    grid->columns = columns;
+    count_blocks(grid);
     for (int i = grid->row_axis; i < grid->rank; i++)
         grid->walk[i] = i + 1 < grid->rank ? i + 1 : grid->row_axis;
 }

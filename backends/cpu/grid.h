@@ -47,8 +47,8 @@ void cpu_grid_add_positions(cpu_grid *grid, int first_axis, int64_t *strides);
  * are closest to contiguous. Only the shape and the strides decide. */
 void cpu_grid_cut(cpu_grid *grid, int first, int end, int64_t capacity, int64_t tile_capacity);
 
-/* Numbers the blocks anew, so that the one below a block comes next. */
-void cpu_grid_walk_down(cpu_grid *grid);
+/* Cuts tiles of this size anew, and numbers them so that the one below a tile comes next. */
+void cpu_grid_walk_down(cpu_grid *grid, int64_t rows, int64_t columns);
 
 /* How many blocks the axes from `first_axis` to before `end_axis` make. */
 int64_t cpu_grid_count(const cpu_grid *grid, int first_axis, int end_axis);

@@ -6,6 +6,7 @@
 #define BLOCK_CAPACITY 1024
 /* Of an element with an index of its own, in simple steps. */
 #define ELEMENT_COST 8
+#define NARROW 4
 
 enum { DATA, INDICES, OUTPUT }; /* the grid's operands */
 
@@ -141,17 +142,33 @@ static void note_bad_block(indexed_job *job, int64_t number)
         ;
 }
 
+/* A gather may take its elements in any order, so it runs down a narrow block. */
+static void gather_down(indexed_job *job, const cpu_block *block, int64_t number, int size)
+{
+    cpu_block turned;
+    turned.columns = block->rows;
+    for (int i = DATA; i <= OUTPUT; i++)
+        turned.views[i] = cpu_transposed(block->views[i]);
+    for (int64_t c = 0; c < block->columns; c++)
+        if (!job->loop(job->launch, row_of(&turned, c, size)))
+            note_bad_block(job, number);
+}
+
 static void indexed_task(void *context, int64_t task)
 {
     indexed_job *job = context;
     const int size = cpu_size_of(job->kernel->spec.dtype);
+    const bool gathers = job->kernel->spec.kind == TN_KERNEL_GATHER;
     const int64_t first = task * job->blocks_per_task;
     cpu_block block;
     cpu_grid_seek(&job->grid, first, &block);
     for (int64_t i = 0; i < job->blocks_per_task && first + i < job->block_count; i++) {
-        for (int64_t r = 0; r < block.rows; r++)
-            if (!run_row(job, row_of(&block, r, size), size))
-                note_bad_block(job, first + i);
+        if (gathers && block.columns <= NARROW && block.rows > NARROW)
+            gather_down(job, &block, first + i, size);
+        else
+            for (int64_t r = 0; r < block.rows; r++)
+                if (!run_row(job, row_of(&block, r, size), size))
+                    note_bad_block(job, first + i);
         cpu_grid_next(&job->grid, &block);
     }
 }

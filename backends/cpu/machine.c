@@ -35,6 +35,7 @@ void cpu_machine_start(cpu_machine *machine, const cpu_program *program, const c
     machine->plan = plan;
     machine->inputs = launch->inputs;
     machine->fetched = 0;
+    machine->streams = false;
     for (int slot = 0; slot < plan->slot_count; slot++) {
         machine->slots[slot] = cpu_machine_register(machine, slot);
         if (slot < program->input_count)
@@ -142,6 +143,10 @@ void cpu_machine_run(cpu_machine *machine, const cpu_block *block, uint32_t copi
         return;
     }
     const int64_t count = block->rows * block->columns;
+    if (machine->streams) {
+        plan->streaming(slots, count * (int64_t)sizeof(float), machine->registers);
+        return;
+    }
     for (const cpu_step *step = plan->steps, *end = step + plan->step_count; step < end; step++)
         run_step(machine, step, NULL, 0, count);
 }

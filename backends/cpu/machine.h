@@ -15,6 +15,7 @@ typedef struct cpu_machine {
         int64_t rows, columns;
     } staged[CPU_MAX_OPERANDS];
     uint32_t fetched; /* operands whose next block is asked for while this one is computed */
+    bool streams;     /* by the plan's `streaming`, in blocks of whole turns */
     void *slots[CPU_MAX_SLOTS];
     _Alignas(64) char registers[CPU_REGISTER_BYTES + CPU_SPARE_BYTES];
 } cpu_machine;

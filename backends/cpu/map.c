@@ -18,6 +18,7 @@ typedef struct map_job {
     uint32_t streamed;      /* outputs that go past the caches */
     uint32_t fetched;       /* inputs that are read ahead */
     uint32_t tiles_fetched; /* inputs whose next tile is read ahead as an output is streamed */
+    int64_t overlap;        /* columns of the next tile that each one computes too */
     int64_t block_count, blocks_per_task;
     cpu_grid grid;
 } map_job;
@@ -74,7 +75,8 @@ static uint32_t outputs_to_stream(const map_job *job)
     return streamed;
 }
 
-/* Asks for part `part` of `parts` of the tile below this one, by runs along its contiguous axis. */
+/* Asks for part `part` of `parts` of the tile below this one, by runs along its contiguous axis.
+ * A line in which a transposed run only starts is one that this tile has read. */
 static void fetch_below(const cpu_block *block, cpu_view view, int size, int64_t part,
                         int64_t parts)
 {
@@ -86,11 +88,14 @@ static void fetch_below(const cpu_block *block, cpu_view view, int size, int64_t
     }
     const int64_t share = cpu_parts(runs, parts), end = cpu_least(runs, (part + 1) * share);
     for (int64_t run = part * share; view.column_stride == 1 && run < end; run++)
-        cpu_fetch(cpu_view_from(view, run, 0, size).data, length * size);
+        for (int64_t at = 0; at < length * size; at += CACHE_LINE)
+            __builtin_prefetch(cpu_view_from(view, run, 0, size).data + at + CACHE_LINE - 1, 0, 2);
+    __asm__ volatile(""); /* as in cpu_fetch */
 }
 
 /* The processor does not foresee the short runs of the next tile, so they are asked for between
- * the rows of this one. So are the lines at the ends of its rows, which cannot be streamed. */
+ * the rows of this one. With an overlap, it writes the cache lines that start in its own columns.
+ */
 static void stream_tile(const map_job *job, const cpu_block *block, int output, const char *values)
 {
     const cpu_view view = block->views[job->program->input_count + output];
@@ -98,10 +103,13 @@ static void stream_tile(const map_job *job, const cpu_block *block, int output, 
     const int64_t row_bytes = block->columns * size;
     const uint32_t fetched = output == __builtin_ctz(job->streamed) ? job->tiles_fetched : 0;
     for (int64_t r = 0; r < block->rows; r++) {
-        job->program->isa->stream(cpu_view_from(view, r, 0, size).data, values + r * row_bytes,
-                                  row_bytes);
+        char *row = cpu_view_from(view, r, 0, size).data;
+        const int64_t skew = job->overlap ? (int64_t)(-(uintptr_t)row % CACHE_LINE) : 0;
+        const int64_t end = cpu_least(job->grid.columns * size + skew, row_bytes);
+        const int64_t start = block->position[job->grid.column_axis] ? cpu_least(skew, end) : 0;
+        job->program->isa->stream(row + start, values + r * row_bytes + start, end - start);
         const char *below = cpu_view_from(view, block->rows + r, 0, size).data;
-        if ((uintptr_t)below % CACHE_LINE) {
+        if (!job->overlap && (uintptr_t)below % CACHE_LINE) { /* these two are not streamed */
             cpu_fetch(below, 1);
             cpu_fetch(below + row_bytes - 1, 1);
         }
@@ -121,7 +129,7 @@ static void store_output(const map_job *job, const cpu_block *block, int output,
     const int64_t row_bytes = block->columns * size;
     if (!(job->streamed >> output & 1))
         isa->move(view, &(cpu_view){values, block->columns, 1}, block->rows, block->columns, size);
-    else if (cpu_is_dense(view, block->rows, block->columns))
+    else if (cpu_is_dense(view, block->rows, block->columns) && !job->overlap)
         isa->stream(view->data, values, block->rows * row_bytes);
     else if (job->grid.tiled)
         stream_tile(job, block, output, values);
@@ -131,12 +139,24 @@ static void store_output(const map_job *job, const cpu_block *block, int output,
                         row_bytes);
 }
 
+/* Reading and writing overlap only if one loop does both. */
+static bool streams_itself(const map_job *job, const cpu_block *block)
+{
+    const cpu_view *view = &block->views[job->program->input_count];
+    return job->streamed && job->plan->streaming && !job->overlap &&
+           (uintptr_t)view->data % CACHE_LINE == 0 &&
+           block->rows * block->columns * (int64_t)sizeof(float) % CPU_MOST_TURN_BYTES == 0 &&
+           cpu_is_dense(view, block->rows, block->columns);
+}
+
 static inline void map_block(const map_job *job, cpu_machine *machine, const cpu_block *block)
 {
     const int first = job->program->input_count, count = job->program->output_count;
+    machine->streams = streams_itself(job, block);
+    const uint32_t staged = machine->streams ? 0 : job->streamed;
     for (int i = 0; i < count; i++) {
         const cpu_view *view = &block->views[first + i];
-        bool direct = cpu_is_dense(view, block->rows, block->columns) && !(job->streamed >> i & 1);
+        bool direct = cpu_is_dense(view, block->rows, block->columns) && !(staged >> i & 1);
         machine->slots[first + i] = direct ? view->data : cpu_machine_register(machine, first + i);
     }
     cpu_machine_run(machine, block, job->copied);
@@ -155,10 +175,13 @@ static void map_task(void *context, int64_t task)
     cpu_machine machine;
     cpu_block block;
     cpu_machine_start(&machine, job->program, job->plan, job->launch,
-                      job->grid.rows * job->grid.columns);
+                      job->grid.rows * (job->grid.columns + job->overlap));
     machine.fetched = job->fetched;
     cpu_grid_seek(&job->grid, first, &block);
     for (int64_t number = first; number < end; number++) {
+        const int axis = job->grid.column_axis;
+        block.columns =
+            cpu_least(block.columns + job->overlap, job->grid.shape[axis] - block.position[axis]);
         map_block(job, &machine, &block);
         cpu_grid_next(&job->grid, &block);
     }
@@ -192,6 +215,24 @@ static int64_t row_capacity(const cpu_grid *grid)
     return widest == 1 ? 8 * ROW_CAPACITY : ROW_CAPACITY;
 }
 
+/* Low, wide tiles, walked down so that the transposed operand is read in order. A part of a cache
+ * line cannot be streamed, so if the output's rows start within lines, the tiles overlap by one. */
+static void cut_streamed_tiles(map_job *job)
+{
+    cpu_grid *grid = &job->grid;
+    const tn_operand *output = job->launch->outputs;
+    const int64_t size = cpu_size_of(output->dtype), line = CACHE_LINE / size;
+    int64_t rows = grid->rows, columns = grid->columns;
+    if (rows > 2 * line && grid->shape[grid->column_axis] > 2 * columns)
+        rows /= 2, columns *= 2;
+    const bool is_skewed = (uintptr_t)cpu_address(output) % CACHE_LINE != 0 ||
+                           output->strides[grid->row_axis] % line != 0;
+    if (is_skewed && job->launch->output_count == 1 && columns >= 4 * line &&
+        columns < grid->shape[grid->column_axis])
+        job->overlap = line;
+    cpu_grid_walk_down(grid, rows, columns - job->overlap);
+}
+
 static void map_in_tasks(map_job *job)
 {
     const tn_launch *launch = job->launch;
@@ -212,7 +253,7 @@ static void map_in_tasks(map_job *job)
                          !(plan->code && plan->step_count == 1);
     job->fetched = fetches ? inputs_read_once(launch) : 0;
     if (grid->tiled && job->streamed) {
-        cpu_grid_walk_down(grid); /* which reads the transposed operand in order */
+        cut_streamed_tiles(job);
         job->tiles_fetched = inputs_read_once(launch);
     }
     job->block_count = cpu_grid_count(grid, 0, grid->rank);
@@ -234,6 +275,7 @@ tn_status cpu_map(cpu_program *program, const tn_launch *launch)
     job.plan = plan;
     job.launch = launch;
     job.copied = job.streamed = 0;
+    job.overlap = 0;
     for (int i = 0; i < launch->input_count; i++)
         job.copied |= (uint32_t)(aliases_of(launch, i, plan->hazards[i]) != 0) << i;
     if (launch->rank == 1 && launch->shape[0] <= plan->capacity && !program->indexed)

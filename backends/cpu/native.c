@@ -270,7 +270,7 @@ static uint32_t pointers_of(const compiler *c, cpu_chains chains)
     return used;
 }
 
-static cpu_native_loop compile_chains(compiler *c, cpu_chains chains)
+static cpu_native_loop compile_chains(compiler *c, cpu_chains chains, bool streams)
 {
     const cpu_native_loop loop = cpu_begin_loop(&c->code, pointers_of(c, chains));
     forget_results(c);
@@ -278,8 +278,10 @@ static cpu_native_loop compile_chains(compiler *c, cpu_chains chains)
         c->chain = &chains.first[i];
         for (int stage = 0; stage < CPU_STAGE_END; stage++)
             compile_stage(c, stage);
-        cpu_emit_copy(&c->code, place_of(c, c->chain->result, true), X);
-        if (i + 1 < chains.count)
+        const bool is_last = i + 1 == chains.count;
+        const cpu_place result = place_of(c, c->chain->result, true);
+        (streams && is_last ? cpu_emit_stream : cpu_emit_copy)(&c->code, result, X);
+        if (!is_last)
             keep_result(c);
     }
     cpu_end_loop(&c->code);
@@ -294,7 +296,10 @@ static size_t compile_steps(const cpu_program *program, cpu_plan *plan, uint8_t 
                   .pointing = (1U << operand_count) - 1};
     for (cpu_step *step = plan->steps; step < plan->steps + plan->step_count; step++)
         if (!step->loop)
-            step->native = compile_chains(&c, step->chains);
+            step->native = compile_chains(&c, step->chains, false);
+    if (plan->step_count == 1 && program->output_count == 1 &&
+        plan->chains[plan->chain_count - 1].result == program->input_count)
+        plan->streaming = compile_chains(&c, plan->steps->chains, true);
     return c.code.length;
 }
 
@@ -320,4 +325,5 @@ void cpu_free_native_code(cpu_plan *plan)
     if (plan->code)
         munmap(plan->code, plan->code_bytes);
     plan->code = NULL;
+    plan->streaming = NULL;
 }

@@ -47,6 +47,7 @@ typedef struct cpu_plan {
     cpu_chain *chains;
     void *code; /* of the native loops, or NULL */
     size_t code_bytes;
+    cpu_native_loop streaming; /* if set, the only step again, with its output past the caches */
     cpu_uniform_value *uniforms;
     uint32_t *registers;                /* for each slot, in bytes from the first */
     uint16_t sources[CPU_MAX_OPERANDS]; /* for each output, the slot that holds its value */

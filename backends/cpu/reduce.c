@@ -16,8 +16,10 @@
 #define LEVELS 3
 #define MAX_CHUNK_BLOCKS ((int64_t)RADIX * RADIX * RADIX)
 #define LEVEL_BYTES 8192
-/* Of a block that needs no registers, since it is folded where it lies. */
-#define LARGE_BLOCK_BYTES ((int64_t)16 * LEVEL_BYTES)
+/* Of a block that needs no registers, since it is folded where it lies. The processor reads ahead
+ * well only in long runs, so a large input has larger ones. */
+#define LARGE_BLOCK_BYTES ((int64_t)128 << 10)
+#define LARGEST_BLOCK_BYTES ((int64_t)512 << 10)
 #define WANTED_TASKS 32
 /* So many do not start in the nearest caches. */
 #define DISTANT_ELEMENTS ((int64_t)1 << 18)
@@ -129,22 +131,21 @@ static void collapse_rows(const reduce_job *job, char *matrix, int64_t rows, int
     }
 }
 
-/* A row of a large block may be too long for one running result, and is then folded in pieces. */
+/* The loop reads several rows side by side, so a long one that is alone is cut into pieces. */
 static void fold_each_row(const reduce_job *job, char *results, const char *matrix, int64_t rows,
                           int64_t columns)
 {
-    const int64_t size = job->size, piece = LEVEL_BYTES / size, pieces = columns / piece;
-    if (columns <= piece) {
+    enum { PIECES = 4 };
+    const int64_t size = job->size, piece = columns / PIECES / CACHE_LINE * CACHE_LINE;
+    if (rows > 1 || columns * size <= LEVEL_BYTES) {
         job->fold->rows(results, matrix, &job->identity, rows, columns);
         return;
     }
-    _Alignas(8) char folded[8 * (LARGE_BLOCK_BYTES / LEVEL_BYTES + 1)];
-    for (int64_t r = 0; r < rows; r++, matrix += columns * size) {
-        job->fold->rows(folded, matrix, &job->identity, pieces, piece);
-        job->fold->rows(folded + pieces * size, matrix + pieces * LEVEL_BYTES, &job->identity, 1,
-                        columns % piece);
-        job->fold->rows(results + r * size, folded, &job->identity, 1, pieces + 1);
-    }
+    _Alignas(8) char folded[8 * (PIECES + 1)];
+    job->fold->rows(folded, matrix, &job->identity, PIECES, piece);
+    job->fold->rows(folded + PIECES * size, matrix + PIECES * piece * size, &job->identity, 1,
+                    columns - PIECES * piece);
+    job->fold->rows(results, folded, &job->identity, 1, PIECES + 1);
 }
 
 /* Folds `count` blocks from `block`, and leaves it at the next one. */
@@ -217,7 +218,13 @@ static bool cut_large_blocks(reduce_job *job, int kept_rank, int64_t most_rows)
     const cpu_program *program = job->program;
     if (program->value_count > 1 || program->input_count != 1)
         return false;
+    int64_t count = 1;
+    for (int axis = 0; axis < grid->rank; axis++)
+        count *= grid->shape[axis];
     cpu_grid_cut(grid, 0, 1, LARGE_BLOCK_BYTES / job->size, 1);
+    if (count / WANTED_TASKS >= LARGEST_BLOCK_BYTES / job->size &&
+        grid->rows <= most_rows / (LARGEST_BLOCK_BYTES / LARGE_BLOCK_BYTES + 1))
+        cpu_grid_cut(grid, 0, 1, LARGEST_BLOCK_BYTES / job->size, 1);
     const int64_t *strides = grid->operands[0].strides;
     return grid->column_axis >= kept_rank && strides[grid->column_axis] == 1 &&
            (grid->rows == 1 ||

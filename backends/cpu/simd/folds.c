@@ -3,9 +3,11 @@
 
 /* Vectors of a row that are folded as a tree, which hides latency and keeps the running sum short.
  */
-#define LEAVES 8
+#define LEAVES (VECTOR_BYTES == 64 ? 4 : 8)
 /* Rows, far apart, that are read side by side, so that more of memory's requests are in flight. */
-#define STREAMS 4
+#define STREAMS (VECTOR_BYTES == 64 ? 2 : 4)
+/* Of a row that one running result takes, before it joins the row's total. */
+#define RUN_BYTES 8192
 
 /* `sign` goes before each term and each result: a maximum is minus the minimum of the negatives. */
 #define FOLD(name, T, sign, expression) \
@@ -24,7 +26,7 @@
         T##_vector nodes[LEAVES]; \
         UNROLLED \
         for (int i = 0; i < LEAVES; i++) \
-            nodes[i] = name##_load(from + i * LANES(T)); \
+            nodes[i] = (T##_vector)in_order((float_vector)name##_load(from + i * LANES(T))); \
         UNROLLED \
         for (int i = LEAVES - 1; i > 0; i--) \
             nodes[i & (i - 1)] = name##_pair(nodes[i & (i - 1)], nodes[i]); \
@@ -50,19 +52,26 @@
         const int64_t rest = columns % (LEAVES * LANES(T)), band = cpu_parts(rows, STREAMS); \
         for (int64_t first = 0; first < band; first++) { \
             const T *row = (const T *)matrix + first * columns; \
-            T##_vector totals[STREAMS] = {sign neutral, sign neutral, sign neutral, sign neutral}; \
+            T##_vector totals[STREAMS], runs[STREAMS]; \
+            UNROLLED \
+            for (int i = 0; i < STREAMS; i++) \
+                totals[i] = runs[i] = sign neutral; \
             for (int64_t at = 0; at < columns - rest; at += LEAVES * LANES(T)) { \
                 UNROLLED \
-                for (int i = 0; i < STREAMS; i++) \
+                for (int i = 0; i < STREAMS; i++) { \
+                    if (at > 0 && at * sizeof(T) % RUN_BYTES == 0) \
+                        totals[i] = name##_pair(totals[i], runs[i]), runs[i] = sign neutral; \
                     if (first + i * band < rows) \
-                        totals[i] = \
-                            name##_pair(totals[i], name##_tree(row + i * band * columns + at)); \
+                        runs[i] = \
+                            name##_pair(runs[i], name##_tree(row + i * band * columns + at)); \
+                } \
             } \
             UNROLLED \
             for (int i = 0; i < STREAMS; i++) \
                 if (first + i * band < rows) \
-                    ((T *)results)[first + i * band] = name##_end( \
-                        totals[i], neutral, row + (i * band + 1) * columns - rest, rest); \
+                    ((T *)results)[first + i * band] = \
+                        name##_end(name##_pair(totals[i], runs[i]), neutral, \
+                                   row + (i * band + 1) * columns - rest, rest); \
         } \
     } \
     SPECIALISED void name##_terms_at(T *running, const char *const *terms, int64_t at, \

@@ -31,7 +31,7 @@ extern const cpu_convolution_loops FOR_ISA(convolution);
 extern const cpu_random_loops FOR_ISA(random);
 extern const cpu_sparse_loops FOR_ISA(sparse)[2];
 
-/* Without fused multiply-adds, the opcodes exp and tanh come from SLEEF. */
+/* Without fused multiply-adds, the opcodes exp, tanh and erf come from SLEEF. */
 #ifdef __FMA__
 #define INLINES_EXPONENTIALS 1
 #else

@@ -1,5 +1,5 @@
 /* The loops of the transcendental opcodes, over SLEEF and glibc's libmvec. */
-#include "exponential.h"
+#include "error_function.h"
 #include "loops.h"
 
 #include <sleef.h>
@@ -41,6 +41,8 @@
     static inline T##_vector loop##_checked(T##_vector a, T##_vector b __attribute__((unused))) \
     { \
         T##_vector value = CALL(SLEEF_##T(name, ulps), ARGUMENTS_##arguments(a, b)); \
+        if (all_lanes((mask_vector)(value * 0 == 0))) \
+            return value; \
         for (int lane = 0; lane < LANES(T); lane++) \
             if (!isfinite(value[lane])) \
                 value[lane] = CALL(LIBM_##T(name), ARGUMENTS_##arguments(a[lane], b[lane])); \
@@ -138,7 +140,7 @@ REMAINDER(double_fmod, double, , 0x1p52)
     X(SINH, sinh, 1, u10, LIBMVEC, LIBMVEC) \
     X(COSH, cosh, 1, u10, LIBMVEC, LIBMVEC) \
     X(TANH, tanh, 1, u10, INLINED, LIBMVEC) \
-    X(ERF, erf, 1, u10, LIBMVEC, LIBMVEC)
+    X(ERF, erf, 1, u10, INLINED, LIBMVEC)
 
 #define DEFINE(OPCODE, name, arguments, ulps, float_source, double_source) \
     float_source(float_##name, float, name, arguments, ulps) \

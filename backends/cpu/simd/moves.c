@@ -96,9 +96,52 @@ SPECIALISED void transpose_squares(char *to, int64_t to_stride, const char *from
 }
 #endif
 
+/* As transpose_squares, for one square of words whose sides are whole vectors. */
+SPECIALISED void transpose_words(char *to, int64_t to_stride, const char *from, int64_t from_stride)
+{
+    enum { SIDE = FLOAT_LANES };
+    const mask_vector lows = lane_numbers() / 2 + lane_numbers() % 2 * SIDE;
+    float_vector lines[SIDE], shuffled[SIDE];
+    UNROLLED
+    for (int64_t i = 0; i < SIDE; i++)
+        lines[i] = load_floats((const float *)(from + i * from_stride));
+    UNROLLED
+    for (int round = 0; round < __builtin_ctz(SIDE); round++) {
+        UNROLLED
+        for (int i = 0; i < SIDE; i++)
+            shuffled[i] =
+                shuffle_two(lines[i / 2], lines[i / 2 + SIDE / 2], lows + i % 2 * SIDE / 2);
+        UNROLLED
+        for (int i = 0; i < SIDE; i++)
+            lines[i] = shuffled[i];
+    }
+    UNROLLED
+    for (int64_t i = 0; i < SIDE; i++)
+        store_floats((float *)(to + i * to_stride), lines[i]);
+}
+
+/* Such squares read and write whole cache lines, so it does no harm that lines evict each other. */
+static void transpose_lines(cpu_view to, cpu_view from, int64_t rows, int64_t columns)
+{
+    const int64_t side = FLOAT_LANES, size = sizeof(float);
+    for (int64_t next_column = 0; next_column < columns; next_column += side) {
+        const int64_t c = cpu_least(next_column, columns - side);
+        for (int64_t next_row = 0; next_row < rows; next_row += side) {
+            const int64_t r = cpu_least(next_row, rows - side);
+            transpose_words(to.data + (r * to.row_stride + c) * size, to.row_stride * size,
+                            from.data + (c * from.column_stride + r) * size,
+                            from.column_stride * size);
+        }
+    }
+}
+
 /* The rows of `to` and the columns of `from` are contiguous. At an edge, squares overlap. */
 SPECIALISED bool transpose(cpu_view to, cpu_view from, int64_t rows, int64_t columns, int size)
 {
+    if (VECTOR_BYTES == CACHE_LINE && size == 4 && cpu_least(rows, columns) >= FLOAT_LANES) {
+        transpose_lines(to, from, rows, columns);
+        return true;
+    }
 #if HAS_PAIRS
     const int64_t side = 16 / size;
     if (rows < side || columns < 2 * side)

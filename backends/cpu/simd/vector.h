@@ -216,6 +216,16 @@ static inline float_vector in_register(float_vector value)
     return value;
 }
 
+/* Keeps loads in the order of memory. Against it, a processor may not see a stream to read ahead.
+ */
+static inline float_vector in_order(float_vector value)
+{
+#ifdef __AVX2__
+    __asm__ volatile("" : "+v"(value));
+#endif
+    return value;
+}
+
 /* Lane i of the result is lane sources[i] of `a` followed by `b`. */
 SPECIALISED float_vector shuffle_two(float_vector a, float_vector b, mask_vector sources)
 {

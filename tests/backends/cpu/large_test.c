@@ -127,6 +127,47 @@ Test(large, streamed_outputs_hold_every_element)
     tn_scope_close(scope);
 }
 
+/* Their tiles overlap. The widths end just within an overlap, just past one, and in a whole tile.
+ */
+Test(large, streamed_transposes_write_their_own_elements_alone)
+{
+    enum { ROWS = 8801, STRIDE = 723 };
+    const int64_t widths[] = {481, 497, 720};
+    for (size_t i = 0; i < sizeof widths / sizeof *widths; i++) {
+        tn_scope *scope = tn_scope_open();
+        tn_tensor *x = tn_astype(tn_flat_indices(TN_SHAPE(widths[i], ROWS)), TN_INT32);
+        tn_tensor *padded = tn_full(TN_SHAPE(ROWS, STRIDE), -1, TN_INT32);
+        cr_assert_eq(tn_assign(tn_slice(padded, TN_CUTS(TN_WHOLE, TN_RANGE(1, 1 + widths[i]))),
+                               tn_matrix_transpose(x)),
+                     TN_OK);
+        const int32_t *values = bytes_of(padded);
+        int64_t wrong = 0;
+        for (int64_t r = 0; r < ROWS; r++)
+            for (int64_t c = -1; c < STRIDE - 1; c++)
+                wrong += *values++ != (c >= 0 && c < widths[i] ? c * ROWS + r : -1);
+        cr_expect_eq(wrong, 0);
+        tn_scope_close(scope);
+    }
+}
+
+/* 34 MB in and out. The compiled loop streams whole blocks itself, and leaves the last. */
+Test(large, a_streamed_chain_holds_every_element)
+{
+    enum { COUNT = 4200011 };
+    tn_scope *scope = tn_scope_open();
+    tn_tensor *x = tn_astype(tn_flat_indices(TN_SHAPE(COUNT)), TN_FLOAT32);
+    tn_tensor *shifted = tn_zeros(TN_SHAPE(COUNT + 1), TN_FLOAT32), *inputs[] = {x, tn_scalar(3)};
+    cr_assert_eq(
+        tn_call_into(tn_slice(shifted, TN_CUTS(TN_RANGE(1, COUNT + 1))), "add", inputs, 2, NULL),
+        TN_OK);
+    const float *aligned = bytes_of(tn_add(x, inputs[1])), *unaligned = bytes_of(shifted);
+    int64_t wrong = 0;
+    for (int64_t i = 0; i < COUNT; i++)
+        wrong += aligned[i] != (float)(i + 3) || unaligned[i + 1] != (float)(i + 3);
+    cr_assert_eq(wrong, 0);
+    tn_scope_close(scope);
+}
+
 /* A running float32 sum of these would be wrong by 1% or more. */
 Test(large, long_sums_are_blocked_along_every_axis)
 {
@@ -165,6 +206,22 @@ Test(large, a_fold_of_rows_takes_each_element_once)
                 cr_assert_eq(least[r], (float)(1 - (r + 1) * length));
             }
         }
+        tn_scope_close(scope);
+    }
+}
+
+Test(large, a_fold_in_the_largest_blocks_takes_each_element_once)
+{
+    const int64_t lengths[] = {101, 1000, 30001, 2200001};
+    for (size_t i = 0; i < sizeof lengths / sizeof *lengths; i++) {
+        tn_scope *scope = tn_scope_open();
+        const int64_t length = lengths[i], rows = 2200001 / length;
+        const int64_t *sums =
+            bytes_of(tn_sum(tn_flat_indices(TN_SHAPE(rows, length)), TN_AXES(1), false));
+        int64_t wrong = 0;
+        for (int64_t r = 0; r < rows; r++)
+            wrong += sums[r] != r * length * length + length * (length - 1) / 2;
+        cr_expect_eq(wrong, 0);
         tn_scope_close(scope);
     }
 }
