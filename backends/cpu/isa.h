@@ -46,7 +46,8 @@ typedef struct cpu_product {
     cpu_view left, right;
     cpu_view sums; /* its column stride is 1 */
     bool accumulate;
-    void *scratch; /* 64-byte aligned, for CPU_PRODUCT_FLOATS */
+    void *scratch;          /* 64-byte aligned, for CPU_PRODUCT_FLOATS */
+    const char *next_right; /* if set, where a like `right` starts that is worth asking for */
 } cpu_product;
 
 typedef void (*cpu_product_loop)(const cpu_product *product);

@@ -9,6 +9,7 @@
 /* Elements added to a staged row, so that rows do not fall into the same cache sets. */
 #define PADDING 16
 #define MAX_SIDE 512
+#define CACHED_FLOATS ((int64_t)1 << 18)
 #define PACKED ((int64_t)CPU_FLOAT_DEPTH * CPU_FLOAT_COLUMNS)
 
 /* No operand of a tile has more than MAX_SIDE squared elements, or more than MAX_SIDE rows. */
@@ -271,6 +272,18 @@ static tn_status run_epilogue(const matmul_job *job, const tile *at, cpu_view su
     return cpu_map(job->kernel->program, &map);
 }
 
+/* Where the tile's right factor goes on from depth `k`, or else where the next tile's starts. NULL
+ * if the whole of it is likely to be in a cache. */
+static const char *right_after(const matmul_job *job, const tile *at, cpu_view right, int64_t k)
+{
+    if (job->kernel->spec.dtype != TN_FLOAT32 || job->depth <= CACHED_FLOATS / job->columns)
+        return NULL;
+    if (k < job->depth)
+        return cpu_view_from(right, k, 0, sizeof(float)).data;
+    const bool is_last = at->column + at->columns == job->columns;
+    return is_last ? NULL : cpu_view_from(right, 0, at->columns, sizeof(float)).data;
+}
+
 static tn_status multiply_tile(const matmul_job *job, workspace *space, const tile *at)
 {
     const tn_launch *launch = job->launch;
@@ -290,6 +303,7 @@ static tn_status multiply_tile(const matmul_job *job, workspace *space, const ti
         product.left = cpu_view_from(left, 0, k, size);
         product.right = cpu_view_from(right, k, 0, size);
         product.accumulate = k > 0;
+        product.next_right = right_after(job, at, right, k + step);
         stage_operands(job, space, &product);
         job->engine.multiply(&product);
     }

@@ -46,12 +46,39 @@ typedef struct strip {
     const float *left;
     int64_t left_stride;
     float *sums;
-    fetch ahead;
+    fetch ahead, next_right;
 } strip;
 
-/* The sums from `column`, in `rows` by `vectors` registers, of which the last has `lanes`. */
+/* The next product's `right` is asked for while this one's panels are in use, where the second
+ * cache can be expected to hold both. */
+#define FETCHES_RIGHT (VECTOR_BYTES == 64)
+enum { LINE_FLOATS = CACHE_LINE / sizeof(float) };
+
+SPECIALISED void add_products(float_vector sums[PRODUCT_ROWS][PRODUCT_VECTORS], const float *left,
+                              int64_t left_stride, const float *panel, int64_t first, int64_t end,
+                              int rows, int vectors)
+{
+    UNROLLED_BY(4)
+    for (int64_t k = first; k < end; k++) {
+        float_vector right[PRODUCT_VECTORS];
+        UNROLLED
+        for (int v = 0; v < vectors; v++)
+            right[v] = load_floats(panel + k * PRODUCT_COLUMNS + v * FLOAT_LANES);
+        UNROLLED
+        for (int r = 0; r < rows; r++) {
+            float_vector factor = broadcast_float(left[r * left_stride + k]);
+            UNROLLED
+            for (int v = 0; v < vectors; v++)
+                sums[r][v] = multiply_add(factor, right[v], sums[r][v]);
+        }
+    }
+}
+
+/* The sums from `column`, in `rows` by `vectors` registers, of which the last has `lanes`. If it
+ * `fetches`, it asks for two runs of the next `right`, a line at a time so that none has to wait.
+ */
 SPECIALISED void multiply_panel(const strip *s, int64_t column, int rows, int vectors,
-                                int64_t lanes)
+                                int64_t lanes, bool fetches)
 {
     const int64_t depth = s->product->depth, left_stride = s->left_stride;
     const int64_t sums_stride = s->product->sums.row_stride;
@@ -68,20 +95,15 @@ SPECIALISED void multiply_panel(const strip *s, int64_t column, int rows, int ve
         for (int v = 0; v < vectors * VECTOR_BYTES; v += CACHE_LINE)
             __builtin_prefetch((char *)(to + r * sums_stride + vectors * FLOAT_LANES) - 1 - v);
     }
-    UNROLLED_BY(4)
-    for (int64_t k = 0; k < depth; k++) {
-        float_vector right[PRODUCT_VECTORS];
-        UNROLLED
-        for (int v = 0; v < vectors; v++)
-            right[v] = load_floats(panel + k * PRODUCT_COLUMNS + v * FLOAT_LANES);
-        UNROLLED
-        for (int r = 0; r < rows; r++) {
-            float_vector factor = broadcast_float(left[r * left_stride + k]);
-            UNROLLED
-            for (int v = 0; v < vectors; v++)
-                sums[r][v] = multiply_add(factor, right[v], sums[r][v]);
-        }
+    int64_t k = 0;
+    for (; fetches && k + LINE_FLOATS <= depth; k += LINE_FLOATS) {
+        const fetch *f = &s->next_right;
+        const char *line = f->data + f->stride * f->done + k * (int64_t)sizeof(float);
+        __builtin_prefetch(line, 0, 2);
+        __builtin_prefetch(line + f->stride, 0, 2);
+        add_products(sums, left, left_stride, panel, k, k + LINE_FLOATS, rows, vectors);
     }
+    add_products(sums, left, left_stride, panel, k, depth, rows, vectors);
     const bool accumulate = s->product->accumulate;
     UNROLLED
     for (int r = 0; r < rows; r++) {
@@ -100,13 +122,18 @@ SPECIALISED void multiply_strip(strip *s, int rows)
         fetch *f = &s->ahead;
         for (int64_t due = cpu_least(f->share, f->runs - f->done); due > 0; due--)
             cpu_fetch(f->data + f->stride * f->done++, f->bytes);
-        multiply_panel(s, column, rows, PRODUCT_VECTORS, FLOAT_LANES);
+        if (FETCHES_RIGHT && rows == PRODUCT_ROWS && s->next_right.done < s->next_right.runs) {
+            multiply_panel(s, column, rows, PRODUCT_VECTORS, FLOAT_LANES, true);
+            s->next_right.done += 2;
+        } else {
+            multiply_panel(s, column, rows, PRODUCT_VECTORS, FLOAT_LANES, false);
+        }
     }
     const int64_t whole = (columns - column - 1) / FLOAT_LANES;
     UNROLLED
     for (int vectors = 1; vectors <= PRODUCT_VECTORS; vectors++)
         if (column < columns && whole + 1 == vectors)
-            multiply_panel(s, column, rows, vectors, columns - column - whole * FLOAT_LANES);
+            multiply_panel(s, column, rows, vectors, columns - column - whole * FLOAT_LANES, false);
 }
 
 #define STRIP_LOOP(rows) \
@@ -179,9 +206,21 @@ static fetch fetch_group(const cpu_product *product, int64_t row)
         0};
 }
 
+static fetch fetch_next_right(const cpu_product *product)
+{
+    const cpu_view right = product->right;
+    const bool by_rows = right.column_stride == 1;
+    if (!product->next_right || (!by_rows && right.row_stride != 1))
+        return (fetch){0};
+    return (fetch){product->next_right, by_rows ? product->depth : product->columns,
+                   .stride =
+                       (by_rows ? right.row_stride : right.column_stride) * (int64_t)sizeof(float)};
+}
+
 void FOR_ISA(float_product)(const cpu_product *product)
 {
-    strip s = {product, .sums = (float *)product->sums.data};
+    strip s = {product, .sums = (float *)product->sums.data,
+               .next_right = fetch_next_right(product)};
     pack_right(product);
     for (int64_t row = 0, rows; row < product->rows; row += rows) {
         rows = group_from(product, row);
