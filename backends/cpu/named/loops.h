@@ -52,6 +52,10 @@ typedef struct cpu_row_loops {
     void (*softmax)(const cpu_rows *rows);
     void (*normalize)(const cpu_rows *rows, bool centres, float eps, cpu_values weight,
                       cpu_values bias);
+    /* The gradient of x, from `grad`, which lies as x does. Each row adds its part to those of the
+     * weight and of the bias. With no bias's, the rows are not centred. */
+    void (*normalize_backward)(const cpu_rows *rows, const float *grad, float eps,
+                               cpu_values weight, float *weight_grad, float *bias_grad);
     /* A row that sees nothing, or only -inf, gives zeros. A hidden weight is 0, or NaN if the row
      * is. */
     void (*weigh)(const cpu_rows *rows, cpu_masking masking);
@@ -66,9 +70,6 @@ typedef struct cpu_row_loops {
     /* With n = (x - centre) * factor, (grad * weight - mean - n * slope) * factor. */
     void (*norm_backward)(float *to, const float *grad, const float *x, const cpu_affine *map,
                           float mean, float slope, int64_t count);
-    /* to += grad * (x - centre) * factor */
-    void (*add_products)(float *to, const float *grad, const float *x, const cpu_affine *map,
-                         int64_t count);
 } cpu_row_loops;
 
 /* Windows that slide over a plane. Each pair is (down, across); the padding is that before. */

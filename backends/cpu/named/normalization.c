@@ -10,7 +10,6 @@ enum { STEPS = 6 }; /* for an element */
  * or a row with one run. */
 typedef struct norm_job {
     const cpu_row_loops *loops;
-    cpu_loop add;
     bool centres, per_channel;
     int64_t runs, groups, length;
     float eps;
@@ -30,11 +29,9 @@ static float mean_of(const norm_job *job, double total)
     return (float)(total / (double)(job->runs * job->length));
 }
 
-static cpu_values values_for(const norm_job *job, const float *values, int64_t group, float absent)
+static cpu_values value_of(const float *values, int64_t channel, float absent)
 {
-    if (values && job->per_channel)
-        return (cpu_values){NULL, values[group]};
-    return (cpu_values){values, absent};
+    return (cpu_values){NULL, values ? values[channel] : absent};
 }
 
 static double group_sum(const norm_job *job, const float *values, int64_t group)
@@ -47,14 +44,13 @@ static double group_sum(const norm_job *job, const float *values, int64_t group)
 
 static cpu_affine measure(const norm_job *job, int64_t group, float *variance)
 {
-    const float mean = job->centres ? mean_of(job, group_sum(job, job->x, group)) : 0;
+    const float mean = mean_of(job, group_sum(job, job->x, group));
     double total = 0;
     for (int64_t run = 0; run < job->runs; run++)
         total += job->loops->sum_of_squares(job->x + run_at(job, group, run), mean, job->length);
     *variance = mean_of(job, total);
-    return (cpu_affine){mean, 1 / sqrtf(*variance + job->eps),
-                        values_for(job, job->weight, group, 1),
-                        values_for(job, job->bias, group, -0.0F)};
+    return (cpu_affine){mean, 1 / sqrtf(*variance + job->eps), value_of(job->weight, group, 1),
+                        value_of(job->bias, group, -0.0F)};
 }
 
 static void normalize_rows(const void *context, const cpu_rows *rows)
@@ -101,19 +97,6 @@ static void input_backward(const norm_job *job, int64_t group, const cpu_affine 
     }
 }
 
-/* Measures a group, stores the gradient of its input, and gives what normalizes it. */
-static cpu_affine group_backward(const norm_job *job, int64_t group)
-{
-    float variance;
-    const cpu_affine map = measure(job, group, &variance);
-    double total = 0;
-    for (int64_t run = 0; job->centres && run < job->runs; run++)
-        total +=
-            job->loops->weighted_sum(job->grad + run_at(job, group, run), map.weight, job->length);
-    input_backward(job, group, &map, total, group_products(job, group, &map));
-    return cpu_scaling(map.centre, map.factor);
-}
-
 /* A channel has one weight. A finite one comes out of the sums, which then serve all three
  * gradients. */
 static void channel_backward(const void *context, int64_t group, cpu_workspace *space)
@@ -125,10 +108,15 @@ static void channel_backward(const void *context, int64_t group, cpu_workspace *
                      plain = cpu_scaling(map.centre, map.factor);
     const double total = group_sum(job, job->grad, group),
                  products = group_products(job, group, &plain);
-    if (isfinite(map.weight.all))
+    if (isfinite(map.weight.all)) {
         input_backward(job, group, &map, total * map.weight.all, products * map.weight.all);
-    else
-        group_backward(job, group);
+    } else {
+        double weighted = 0;
+        for (int64_t run = 0; run < job->runs; run++)
+            weighted += job->loops->weighted_sum(job->grad + run_at(job, group, run), map.weight,
+                                                 job->length);
+        input_backward(job, group, &map, weighted, group_products(job, group, &map));
+    }
     job->extras[0][group] = (float)products;
     job->extras[1][group] = (float)total;
 }
@@ -143,20 +131,19 @@ static void rows_backward(const void *context, int64_t block, cpu_workspace *spa
     for (int i = 0; i <= job->centres; i++)
         for (int64_t at = block * length; at < (block + 1) * length; at++)
             job->extras[i][at] = -0.0F;
-    for (int64_t row = first; row < cpu_least(first + job->rows_per_block, job->groups); row++) {
-        const float *grad = job->grad + row * length, *x = job->x + row * length;
-        const cpu_affine map = group_backward(job, row);
-        job->loops->add_products(job->extras[0] + block * length, grad, x, &map, length);
-        if (job->centres) {
-            float *sums = job->extras[1] + block * length;
-            job->add(sums, sums, grad, NULL, length);
-        }
-    }
+    const cpu_rows rows = {cpu_least(job->rows_per_block, job->groups - first),
+                           length,
+                           job->to + first * length,
+                           job->x + first * length,
+                           length,
+                           length};
+    job->loops->normalize_backward(&rows, job->grad + first * length, job->eps,
+                                   (cpu_values){job->weight, 1}, job->extras[0] + block * length,
+                                   job->centres ? job->extras[1] + block * length : NULL);
 }
 
 static tn_status run_rows_backward(cpu_device *device, const tn_op_call *call, norm_job *job)
 {
-    job->add = device->isa->find_arithmetic(TN_OPCODE_ADD, TN_FLOAT32);
     job->rows_per_block = job->groups < 512 ? 16 : 64;
     const int64_t blocks = cpu_parts(job->groups, job->rows_per_block);
     const int count = job->centres ? 2 : 1;

@@ -119,6 +119,11 @@ static inline float_vector with_product(const row *r, int64_t at, int64_t count)
            load_up_to(r->grad + at, count) * normalized(r, at, count);
 }
 
+static inline float_vector with_plain(const row *r, int64_t at, int64_t count)
+{
+    return load_up_to(r->to + at, count) + plain(r, at, count);
+}
+
 static inline float_vector softmax_slope(const row *r, int64_t at, int64_t count)
 {
     return plain(r, at, count) * (load_up_to(r->grad + at, count) - r->mean) * r->slope;
@@ -252,12 +257,6 @@ FLAT void norm_backward(float *to, const float *grad, const float *x, const cpu_
     store_terms(to, norm_slope, &r, count);
 }
 
-FLAT void add_products(float *to, const float *grad, const float *x, const cpu_affine *map,
-                       int64_t count)
-{
-    store_terms(to, with_product, &(row){.to = to, .x = x, .grad = grad, .map = *map}, count);
-}
-
 /* ---- Several rows ---- */
 
 static row row_of(const cpu_rows *rows, int64_t r)
@@ -297,11 +296,48 @@ FLAT void normalize(const cpu_rows *rows, bool centres, float eps, cpu_values we
     }
 }
 
-/* A few rows go through each pass together, so that one's wait for its sum hides behind another's
- * work. */
+/* In the next two, a few rows go through each pass together, so that one's wait for its sum hides
+ * behind another's work. */
+enum { GROUP = 8, GROUP_FLOATS = 2048 };
+
+FLAT void normalize_backward(const cpu_rows *rows, const float *grad, float eps, cpu_values weight,
+                             float *weight_grad, float *bias_grad)
+{
+    const int64_t length = rows->length, most = cpu_least(cpu_parts(GROUP_FLOATS, length), GROUP);
+    for (int64_t first = 0; first < rows->count; first += most) {
+        const int64_t count = cpu_least(most, rows->count - first);
+        const float *xs = rows->x + first * rows->x_stride, *grads = grad + first * rows->x_stride;
+        float centres[GROUP], factors[GROUP], means[GROUP], slopes[GROUP];
+        for (int64_t i = 0, at = 0; i < count; i++, at += rows->x_stride) {
+            centres[i] = bias_grad ? (float)(sum(xs + at, length) / (double)length) : 0;
+            means[i] =
+                bias_grad ? (float)(weighted_sum(grads + at, weight, length) / (double)length) : 0;
+        }
+        for (int64_t i = 0, at = 0; i < count; i++, at += rows->x_stride)
+            factors[i] =
+                1 /
+                sqrtf((float)(sum_of_squares(xs + at, centres[i], length) / (double)length) + eps);
+        for (int64_t i = 0, at = 0; i < count; i++, at += rows->x_stride) {
+            const cpu_affine map = {centres[i], factors[i], .weight = weight};
+            slopes[i] =
+                (float)(sum_of_products(grads + at, xs + at, &map, length) / (double)length);
+        }
+        for (int64_t i = 0, at = 0; i < count; i++, at += rows->x_stride) {
+            const cpu_affine map = {centres[i], factors[i], .weight = weight};
+            norm_backward(rows->to + (first + i) * rows->to_stride, grads + at, xs + at, &map,
+                          means[i], slopes[i], length);
+            store_terms(weight_grad, with_product,
+                        &(row){weight_grad, xs + at, grads + at,
+                               .map = cpu_scaling(centres[i], factors[i])},
+                        length);
+            if (bias_grad)
+                store_terms(bias_grad, with_plain, &(row){bias_grad, .x = grads + at}, length);
+        }
+    }
+}
+
 FLAT void weigh(const cpu_rows *rows, cpu_masking masking)
 {
-    enum { GROUP = 8 };
     for (int64_t first = 0; first < rows->count; first += GROUP) {
         const int64_t count = cpu_least(GROUP, rows->count - first);
         float *const to = rows->to + first * rows->to_stride;
@@ -350,6 +386,7 @@ static bool are_within(const cpu_rows *rows, float limit)
 const cpu_row_loops FOR_ISA(rows) = {
     .softmax = softmax,
     .normalize = normalize,
+    .normalize_backward = normalize_backward,
     .weigh = weigh,
     .weigh_backward = weigh_backward,
     .are_within = are_within,
@@ -363,5 +400,4 @@ const cpu_row_loops FOR_ISA(rows) = {
     .softmax_backward = softmax_backward,
     .log_softmax_backward = log_softmax_backward,
     .norm_backward = norm_backward,
-    .add_products = add_products,
 };
