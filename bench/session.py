@@ -26,7 +26,7 @@ def cpu_peers_settings() -> dict[str, str]:
         "TORCHINDUCTOR_COMPILE_THREADS": "1",  # its pool of compilers would start during the turns
         "JAX_COMPILATION_CACHE_DIR": str(caches / "jax"),
         "KMP_BLOCKTIME": "10",  # ggml's threads would spin for 200 ms after each turn
-        # Freed memory stays in the heap, as Tenon's does in its pool, so no side pays for page faults.
+        # Freed memory stays in the heap, as Tenon's does in its pool, and costs no page faults.
         "GLIBC_TUNABLES": "glibc.malloc.mmap_max=0:glibc.malloc.arena_max=1:"
         f"glibc.malloc.trim_threshold={2**47 - 1}",
     }
