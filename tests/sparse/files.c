@@ -51,7 +51,7 @@ Test(files, a_bad_file_names_its_line_and_the_cause)
         {GENERAL "2 3 1\n1 1 1,234\n", "line 3: the comma in \"1,234\""},
         {GENERAL "2 -3 1\n", "line 2: the number of columns is negative"},
         {GENERAL "9000000000 9000000000 0\n",
-         "line 2: shape (9000000000, 9000000000) is past the limit"},
+         "line 2: the size of shape (9000000000, 9000000000) overflows the limit of a sparse"},
         {GENERAL "% no more\n", "ends before the line of sizes"},
         {"2 2 1\n1 1 1\n", "line 1: it needs a banner"},
         {BANNER "coordinate complex general\n", "line 1: the matrix is complex"},

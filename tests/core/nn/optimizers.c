@@ -207,7 +207,8 @@ Test(optimizers, each_of_many_parameters_counts_its_own_steps_as_it_would_alone)
 {
     enum { COUNT = 70, WIDE = 40 };
     const rule counting_rules[] = {
-        {"adagrad", ADAGRAD, &(const tn_adagrad_options){.rate = 0.1, .rate_decay = 0.5}},
+        {"adagrad", ADAGRAD,
+         &(const tn_adagrad_options){.rate = 0.1, .rate_decay = 0.5, .epsilon = 1e-10}},
         {"adamw", ADAMW, NULL},
         {"nadam", NADAM, NULL}};
     for (size_t r = 0; r < sizeof counting_rules / sizeof *counting_rules; r++) {
