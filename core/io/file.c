@@ -32,8 +32,6 @@ static tn_status check_regular(const struct stat *facts)
                    S_ISDIR(facts->st_mode) ? "folder" : "pipe or a device");
 }
 
-/* ---- Reading ---- */
-
 tn_status tn_make_folder(const char *folder)
 {
     char path[PATH_MAX];
@@ -47,6 +45,8 @@ tn_status tn_make_folder(const char *folder)
     }
     return TN_OK;
 }
+
+/* ---- Reading ---- */
 
 tn_status tn_check_format_version(int64_t version, int newest)
 {

@@ -297,7 +297,7 @@ tn_status tn_optimizer_set_clipping(tn_optimizer *optimizer, tn_clipping clippin
 tn_status tn_optimizer_set_loss_scaling(tn_optimizer *optimizer, const tn_loss_scaling *given)
 {
     if (!optimizer)
-        return tn_fail_no_optimizer("optimizer_scale_loss");
+        return tn_fail_no_optimizer("optimizer_set_loss_scaling");
     tn_loss_scaling options = given ? *given : (tn_loss_scaling){0};
     options.first_scale = options.first_scale != 0 ? options.first_scale : 65536;
     options.growth = options.growth != 0 ? options.growth : 2;
@@ -306,10 +306,10 @@ tn_status tn_optimizer_set_loss_scaling(tn_optimizer *optimizer, const tn_loss_s
     if (TN_CHECK_RESERVED(tn_loss_scaling, given) ||
         check_option("the first scale", options.first_scale, INFINITY) ||
         check_option("the backoff", options.backoff, 1))
-        return tn_fail_in(TN_ERROR_ARGUMENT, "optimizer_scale_loss");
+        return tn_fail_in(TN_ERROR_ARGUMENT, "optimizer_set_loss_scaling");
     if (!(options.growth >= 1) || options.growth_interval < 1)
         return tn_fail(TN_ERROR_ARGUMENT,
-                       "optimizer_scale_loss: the growth, %g, or its interval, %" PRId64
+                       "optimizer_set_loss_scaling: the growth, %g, or its interval, %" PRId64
                        ", is below 1",
                        options.growth, options.growth_interval);
     tn_status status = tn_fill(optimizer->numbers[TN_LOSS_SCALE], options.first_scale);

@@ -307,7 +307,7 @@ Test(cache, a_full_disk_leaves_no_entry_and_no_scrap)
 /* The linker sends the calls of this program's copy of the compiler here, and not NVRTC's. */
 static bool memory_is_short;
 void *__real_malloc(size_t bytes);
-void *__wrap_malloc(size_t bytes);
+TN_API void *__wrap_malloc(size_t bytes); /* a link with ASan refuses a hidden one */
 
 void *__wrap_malloc(size_t bytes)
 {
