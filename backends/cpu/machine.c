@@ -78,7 +78,7 @@ static inline void run_step(cpu_machine *machine, const cpu_step *step, const ch
                    slots[step->args[2]], count);
         return;
     }
-    const int64_t turn = CPU_TURN_VECTORS * (machine->program->isa->native_bytes / 4);
+    const int64_t turn = (int64_t)machine->program->isa->native_bytes / 4 * CPU_TURN_VECTORS;
     const int64_t done = machine->plan->code ? count & -turn : 0;
     if (done > 0)
         step->native(slots, done * (int64_t)sizeof(float), machine->registers);

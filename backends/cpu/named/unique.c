@@ -82,10 +82,10 @@ static tn_status unique(const tn_op_call *call, tn_tensor *firsts, tn_tensor *in
                       .chunk_length = cpu_greatest(cpu_parts(length, MOST_CHUNKS), LEAST_CHUNK),
                       .groups = groups};
     job.keyed.lines = (cpu_lines){1, length, 1};
-    if (status == TN_OK)
-        status = cpu_sort_words(&job.keyed, &job.sorted);
-    if (status != TN_OK)
+    cpu_sorted sorted;
+    if (status != TN_OK || (status = cpu_sort_words(&job.keyed, &sorted)) != TN_OK)
         return status;
+    job.sorted = sorted;
     const int64_t chunks = cpu_parts(length, job.chunk_length);
     cpu_run_tasks(chunks, count_groups, &job);
     int64_t before = 0;

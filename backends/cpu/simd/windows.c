@@ -280,7 +280,7 @@ static void unpool_squares(const cpu_windows *windows, int64_t planes, float *to
 
 #define BUNDLE_VECTORS (CPU_BUNDLE / FLOAT_LANES)
 
-static inline float_vector load_pixel(const float *bundle, int64_t pixel, int vector)
+static inline float_vector load_pixel(const float *bundle, int64_t pixel, int64_t vector)
 {
     return load_floats(bundle + pixel * CPU_BUNDLE + vector * FLOAT_LANES);
 }
