@@ -127,8 +127,10 @@ static void store_output(const map_job *job, const cpu_block *block, int output,
     const cpu_view *view = &block->views[job->program->input_count + output];
     const int size = cpu_size_of(job->launch->outputs[output].dtype);
     const int64_t row_bytes = block->columns * size;
+    const int64_t step = !(job->plan->uniform_outputs >> output & 1); /* 0 makes it a fill */
     if (!(job->streamed >> output & 1))
-        isa->move(view, &(cpu_view){values, block->columns, 1}, block->rows, block->columns, size);
+        isa->move(view, &(cpu_view){values, step * block->columns, step}, block->rows,
+                  block->columns, size);
     else if (cpu_is_dense(view, block->rows, block->columns) && !job->overlap)
         isa->stream(view->data, values, block->rows * row_bytes);
     else if (job->grid.tiled)
@@ -206,13 +208,14 @@ static void map_one_row(const map_job *job)
     map_block(job, &machine, &block);
 }
 
-/* A block of bytes has more of them, or it would not pay for the interpreter's steps. */
-static int64_t row_capacity(const cpu_grid *grid)
+/* A block of bytes, or of a fill, is larger, or it would not pay for the interpreter's steps. */
+static int64_t row_capacity(const cpu_grid *grid, const cpu_plan *plan)
 {
     int64_t widest = 1;
     for (int i = 0; i < grid->operand_count; i++)
         widest = cpu_greatest(widest, cpu_size_of(grid->operands[i].dtype));
-    return widest == 1 ? 8 * ROW_CAPACITY : ROW_CAPACITY;
+    return widest == 1 || (plan->uniform_outputs && plan->step_count == 0) ? 8 * ROW_CAPACITY
+                                                                           : ROW_CAPACITY;
 }
 
 /* Low, wide tiles, walked down so that the transposed operand is read in order. A part of a cache
@@ -243,7 +246,7 @@ static void map_in_tasks(map_job *job)
     if (job->program->indexed)
         cpu_grid_add_positions(grid, 0, position_strides);
     cpu_grid_cut(grid, launch->input_count, launch->input_count + launch->output_count,
-                 cpu_least(plan->capacity, row_capacity(grid)), plan->capacity);
+                 cpu_least(plan->capacity, row_capacity(grid, plan)), plan->capacity);
     const bool streams =
         bytes_touched(grid) >= STREAMING_BYTES && plan->step_costs < STEPS_TO_HIDE_WRITES;
     job->streamed = streams ? outputs_to_stream(job) : 0;

@@ -269,6 +269,7 @@ static void connect_outputs(planner *p)
         int written =
             source == program->input_count + i ? program->outputs[i] : program->value_count + i;
         p->plan->sources[i] = (uint16_t)source;
+        p->plan->uniform_outputs |= (uint32_t)!p->varies[program->outputs[i]] << i;
         for (int input = 0; input < program->input_count; input++)
             if (p->slots[input].busy_until > written)
                 p->plan->hazards[input] |= 1U << i;

@@ -38,7 +38,7 @@ typedef struct cpu_uniform_value {
 /* The program as it runs when a given set of its inputs is uniform. */
 typedef struct cpu_plan {
     struct cpu_plan *next;
-    uint32_t uniform_inputs;
+    uint32_t uniform_inputs, uniform_outputs;
     int step_count, chain_count, uniform_count, slot_count;
     int64_t capacity;   /* the elements that a register holds */
     int64_t cost;       /* of an element, in simple steps */
