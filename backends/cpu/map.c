@@ -208,14 +208,18 @@ static void map_one_row(const map_job *job)
     map_block(job, &machine, &block);
 }
 
-/* A block of bytes, or of a fill, is larger, or it would not pay for the interpreter's steps. */
+/* A block of bytes is larger, or it would not pay for the interpreter's steps. So is one that
+ * passes through no register: that of a fill, or of one compiled loop along dense operands. */
 static int64_t row_capacity(const cpu_grid *grid, const cpu_plan *plan)
 {
     int64_t widest = 1;
     for (int i = 0; i < grid->operand_count; i++)
         widest = cpu_greatest(widest, cpu_size_of(grid->operands[i].dtype));
-    return widest == 1 || (plan->uniform_outputs && plan->step_count == 0) ? 8 * ROW_CAPACITY
-                                                                           : ROW_CAPACITY;
+    bool is_direct = grid->rank == 1 && plan->code && plan->step_count == 1;
+    for (int i = 0; i < grid->operand_count; i++)
+        is_direct &= grid->operands[i].strides[0] == 0 || grid->operands[i].strides[0] == 1;
+    const bool fills = plan->uniform_outputs && plan->step_count == 0;
+    return widest == 1 || fills || is_direct ? 8 * ROW_CAPACITY : ROW_CAPACITY;
 }
 
 /* Low, wide tiles, walked down so that the transposed operand is read in order. A part of a cache
