@@ -210,7 +210,7 @@ static inline uint32_t bits_of_lanes(mask_vector mask)
 /* Keeps the compiler from loading a value again for each of its uses. */
 static inline float_vector in_register(float_vector value)
 {
-#ifdef __AVX2__
+#if defined(__AVX2__) && !defined(CPU_STAND_INS)
     __asm__("" : "+v"(value));
 #endif
     return value;
@@ -220,7 +220,7 @@ static inline float_vector in_register(float_vector value)
  */
 static inline float_vector in_order(float_vector value)
 {
-#ifdef __AVX2__
+#if defined(__AVX2__) && !defined(CPU_STAND_INS)
     __asm__ volatile("" : "+v"(value));
 #endif
     return value;

@@ -8,7 +8,7 @@
 
 #define __AVX512F__ 1
 #define __AVX512DQ__ 1
-#define __asm__(...) /* no register holds such a vector */
+#define CPU_STAND_INS 1 /* no register holds such a vector */
 
 /* Calls an AVX2 function on the low halves of one to three arguments, and on the high ones. */
 #define HALF(type, i, value) \
