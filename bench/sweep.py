@@ -140,13 +140,16 @@ def turn_ms(call: Call) -> float:
 
 
 def race(calls: list[Call], rounds: int, limit: float) -> Timing:
-    """Takes turns. A ratio over the limit may be noise, so then there are three times as many."""
-    best = [math.inf, math.inf]
-    for done in range(3 * rounds):
-        if done == rounds and best[0] <= limit * best[1]:
+    """Medians of paired turns. A ratio over the limit may be noise, and triples the turns."""
+    timings: list[tuple[float, float, float]] = []
+    for count in (rounds, 2 * rounds):
+        for _ in range(count):
+            first, second = map(turn_ms, calls)
+            timings.append((first, second, first / second))
+        medians = Timing(*map(statistics.median, zip(*timings, strict=True)))
+        if medians.ratio <= limit:
             break
-        best = [min(ms, turn_ms(call)) for ms, call in zip(best, calls, strict=True)]
-    return Timing(best[0], best[1], best[0] / best[1])
+    return medians
 
 
 def measure(row: Row, small: Row, rounds: int) -> Result:
@@ -236,7 +239,7 @@ def main() -> int:
     parser.add_argument("ops", nargs="*", metavar="OP", help="all by default")
     parser.add_argument("--sweep", action="store_true", help=argparse.SUPPRESS)
     parser.add_argument("--json", action="store_true", help="print JSON; the table goes to stderr")
-    parser.add_argument("--rounds", type=int, default=3, help="turns that each side gets (3)")
+    parser.add_argument("--rounds", type=int, default=5, help="turns that each side gets (5)")
     options = parser.parse_intermixed_args()
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
