@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { MOST_WINDOWS = 1024, MOST_PLACES = 128 };
+enum { MOST_WINDOWS = 1024, MOST_PLACES = 128, MOST_TURNED = 1 << 16 };
 enum { KERNEL_SIZE, STRIDE, PADDING, CEIL_MODE, DILATION, COUNT_INCLUDE_PAD = DILATION };
 
 typedef struct pool_job {
@@ -15,8 +15,9 @@ typedef struct pool_job {
     float *to;
     int64_t planes, at_once; /* in all, and in an item of 2 by 2 windows */
     bool counts_padding;
-    const cpu_isa *isa; /* these two are for bundles */
-    const int32_t *sources;
+    bool turned[2]; /* whether the planes of x, and those of grad, are transposed */
+    const cpu_isa *isa;
+    const int32_t *sources; /* for bundles */
 } pool_job;
 
 /* A pool's list has a size for each axis, one for both, or none. */
@@ -26,8 +27,25 @@ static int64_t size_along(const tn_attribute *attribute, int axis, int64_t fallb
     return list->rank ? list->sizes[axis < list->rank ? axis : 0] : fallback;
 }
 
+static bool has_squares(const cpu_windows *w)
+{
+    bool squares = true;
+    for (int axis = 0; axis < 2; axis++)
+        squares &= w->kernel[axis] == 2 && w->stride[axis] == 2 && w->padding[axis] == 0 &&
+                   w->dilation[axis] == 1 && w->counts[axis] == w->size[axis] / 2;
+    return squares;
+}
+
+/* Windows of 2 by 2 take small transposed planes as they lie, and turn each in the cache. */
+static const float *planes_of(tn_tensor *x, const cpu_windows *w, bool *turned, tn_status *status)
+{
+    *turned = has_squares(w) && w->size[0] * w->size[1] <= MOST_TURNED && !tn_is_contiguous(x) &&
+              tn_is_contiguous(tn_matrix_transpose(x));
+    return *turned ? cpu_elements(x) : cpu_dense(x, status);
+}
+
 static tn_status pose(cpu_device *device, const tn_op_call *call, const tn_tensor *pooled,
-                      bool dilates, pool_job *job)
+                      bool is_max, pool_job *job)
 {
     tn_tensor *x = call->inputs[call->input_count - 1];
     cpu_windows w;
@@ -36,15 +54,16 @@ static tn_status pose(cpu_device *device, const tn_op_call *call, const tn_tenso
         w.kernel[axis] = size_along(&call->attributes[KERNEL_SIZE], axis, 1);
         w.stride[axis] = size_along(&call->attributes[STRIDE], axis, w.kernel[axis]);
         w.padding[axis] = size_along(&call->attributes[PADDING], axis, 0);
-        w.dilation[axis] = dilates ? size_along(&call->attributes[DILATION], axis, 1) : 1;
+        w.dilation[axis] = is_max ? size_along(&call->attributes[DILATION], axis, 1) : 1;
         w.counts[axis] = tn_size(pooled, axis - 2);
     }
     *job = (pool_job){device->isa->windows, cpu_tile(w, MOST_WINDOWS),
-                      .planes = cpu_span(x, 0, tn_rank(x) - 2)};
+                      .planes = cpu_span(x, 0, tn_rank(x) - 2), .isa = device->isa};
     job->strips = cpu_plan_strips(&job->tiling, MOST_PLACES);
     tn_status status = TN_OK;
-    job->grad = call->input_count == 2 ? cpu_dense(call->inputs[0], &status) : NULL;
-    job->x = cpu_dense(x, &status);
+    if (call->input_count == 2)
+        job->grad = planes_of(call->inputs[0], &w, &job->turned[1], &status);
+    job->x = is_max ? planes_of(x, &w, &job->turned[0], &status) : cpu_dense(x, &status);
     job->to = cpu_elements(call->outputs[0]);
     return status;
 }
@@ -213,7 +232,6 @@ static tn_status unpool_bundles(cpu_device *device, pool_job job)
     if (!replace_padding(t, sources))
         return TN_ERROR_UNSUPPORTED;
     job.tiling = cpu_tile(t->windows, BUNDLE_WINDOWS);
-    job.isa = device->isa;
     job.sources = sources;
     return cpu_run_items(device, cpu_parts(job.planes, CPU_BUNDLE), CPU_BUNDLE * cpu_plane_work(t),
                          unpool_bundle, &job);
@@ -221,25 +239,30 @@ static tn_status unpool_bundles(cpu_device *device, pool_job job)
 
 /* ---- Windows of 2 by 2, and the choice of a way ---- */
 
-static bool has_squares(const cpu_windows *w)
+static const float *turn(const pool_job *job, const float *planes, int64_t count,
+                         const int64_t size[2], float *to)
 {
-    bool squares = true;
-    for (int axis = 0; axis < 2; axis++)
-        squares &= w->kernel[axis] == 2 && w->stride[axis] == 2 && w->padding[axis] == 0 &&
-                   w->dilation[axis] == 1 && w->counts[axis] == w->size[axis] / 2;
-    return squares;
+    for (int64_t at = 0; count > 0; count--, at += size[0] * size[1]) {
+        const cpu_view upright = cpu_rows_at(to + at, size[1]);
+        const cpu_view lying = cpu_transposed(cpu_rows_at(planes + at, size[0]));
+        job->isa->move(&upright, &lying, size[0], size[1], sizeof(float));
+    }
+    return to;
 }
 
 static void run_squares(const void *context, int64_t item, cpu_workspace *space)
 {
-    (void)space;
     const pool_job *job = context;
     const cpu_tiling *t = &job->tiling;
     const int64_t first = item * job->at_once, count = cpu_least(job->at_once, job->planes - first);
     const float *x = job->x + first * t->plane;
-    if (job->grad)
-        job->loops->unpool_squares(&t->windows, count, job->to + first * t->plane, x,
-                                   job->grad + first * t->positions);
+    const float *grad = job->grad ? job->grad + first * t->positions : NULL;
+    if (job->turned[0])
+        x = turn(job, x, count, t->windows.size, space->tiles[0]);
+    if (job->turned[1])
+        grad = turn(job, grad, count, t->windows.counts, space->tiles[1]);
+    if (grad)
+        job->loops->unpool_squares(&t->windows, count, job->to + first * t->plane, x, grad);
     else
         job->loops->pool_squares(&t->windows, count, job->to + first * t->positions, x);
 }

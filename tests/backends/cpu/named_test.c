@@ -367,6 +367,10 @@ Test(named, pools_of_2_by_2_are_right_at_every_width_with_ties_and_nan)
         x = tn_where(tn_greater(NOISE(3, height, width), tn_scalar(0.9)), tn_scalar(NAN), x);
         EXPECT_RIGHT("max_pool2d", squares, x);
         EXPECT_RIGHT("max_pool2d_backward", squares, NOISE(3, height / 2, width / 2), x);
+        tn_tensor *turned = tn_matrix_transpose(x);
+        EXPECT_RIGHT("max_pool2d", squares, turned);
+        EXPECT_RIGHT("max_pool2d_backward", squares,
+                     tn_matrix_transpose(NOISE(3, height / 2, width / 2)), turned);
     }
 }
 
