@@ -3,6 +3,7 @@
 #include "support/support.h"
 
 #include <cuda_runtime_api.h>
+#include <stdlib.h>
 
 SCOPED_SUITE(dlpack_cuda);
 
@@ -43,6 +44,7 @@ Test(dlpack_cuda, memory_is_not_used_again_before_a_consumers_queued_read)
 {
     tn_dlpack *shared;
     void *copy;
+    setenv("TENON_EMULATOR_POOL", "on", 1); /* or no memory is used again */
     ASSERT_CUDA(cudaMalloc(&copy, sizeof(float)));
     tn_scope *scope = tn_scope_open();
     ASSERT_OK(tn_to_dlpack(VECTOR(TN_FLOAT32, 2), NULL, &shared));
